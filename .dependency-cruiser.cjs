@@ -18,7 +18,13 @@ const direction = layers.flatMap((row, index) =>
     name: `direction-${folder}`,
     severity: 'error',
     from: { path: `^src/${folder}/` },
-    to: { path: `^src/(${layers.slice(0, index + 1).flat().join('|')})/`, pathNot: `^src/${folder}/` },
+    to: {
+      path: `^src/(${layers
+        .slice(0, index + 1)
+        .flat()
+        .join('|')})/`,
+      pathNot: `^src/${folder}/`,
+    },
   })),
 );
 
@@ -31,7 +37,16 @@ module.exports = {
       from: { pathNot: '^src/(lab|cli)/' },
       to: { path: '^src/lab/' },
     },
-    { name: 'no-cycles', severity: 'error', from: {}, to: { circular: true, viaOnly: { dependencyTypesNot: ['type-only'] } } },
+    {
+      name: 'no-cycles',
+      severity: 'error',
+      from: {},
+      to: { circular: true, viaOnly: { dependencyTypesNot: ['type-only'] } },
+    },
   ],
-  options: { doNotFollow: { path: 'node_modules' }, tsPreCompilationDeps: true, tsConfig: { fileName: 'tsconfig.json' } },
+  options: {
+    doNotFollow: { path: 'node_modules' },
+    tsPreCompilationDeps: true,
+    tsConfig: { fileName: 'tsconfig.json' },
+  },
 };

@@ -49,7 +49,13 @@ export function problemOf(error: unknown): Problem {
   return {
     code: 'internal-error',
     message: messageOf(error),
-    evidence: error instanceof Error ? (error.stack ?? '').split('\n').slice(1, 5).map((line) => line.trim()) : [],
+    evidence:
+      error instanceof Error
+        ? (error.stack ?? '')
+            .split('\n')
+            .slice(1, 5)
+            .map((line) => line.trim())
+        : [],
     next: 'This is a fault in Kubewright; please report it with the log.',
   };
 }

@@ -1,0 +1,48 @@
+import { isIP } from 'node:net';
+import ipaddr from 'ipaddr.js';
+
+export interface Endpoint {
+  host: string;
+  port?: number;
+}
+
+export function isRange(value: string): boolean {
+  const [address = '', bits = ''] = value.split('/');
+  return isIP(address) !== 0 && /^\d+$/.test(bits) && ipaddr.isValidCIDR(value);
+}
+
+export function isV6(addressOrRange: string): boolean {
+  return addressOrRange.includes(':');
+}
+
+/** The one spelling of an IP address; a name comes back in lower case. */
+export function canonical(address: string): string {
+  return isIP(address) === 6 ? ipaddr.parse(address).toString() : address.toLowerCase();
+}
+
+export function contains(range: string, address: string): boolean {
+  return isIP(address) !== 0 && isV6(range) === isV6(address) && ipaddr.parse(address).match(ipaddr.parseCIDR(range));
+}
+
+export function overlaps(left: string, right: string): boolean {
+  const first = (range: string): string => range.slice(0, range.indexOf('/'));
+  return contains(left, first(right)) || contains(right, first(left));
+}
+
+export function splitEndpoint(value: string): Endpoint | undefined {
+  const match = /^(?:\[([0-9a-f:.]+)\]|([a-z0-9][a-z0-9.-]*))(?::(\d{1,5}))?$/i.exec(value);
+  if (!match) return undefined;
+  const host = match[1] ?? match[2] ?? '';
+  if (match[3] === undefined) return { host };
+  const port = Number(match[3]);
+  return port >= 1 && port <= 65535 ? { host, port } : undefined;
+}
+
+export function joinEndpoint(host: string, port: number): string {
+  return `${isV6(host) ? `[${host}]` : host}:${port}`;
+}
+
+/** The host of a URL, without the brackets of an IPv6 address. */
+export function hostOfUrl(url: string): string {
+  return canonical(new URL(url).hostname.replace(/^\[|\]$/g, ''));
+}

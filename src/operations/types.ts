@@ -1,0 +1,54 @@
+import type { Problem } from '../base/errors.js';
+import type { Emit, StepInfo } from '../runner/events.js';
+
+export type { Intent } from '../plan/intent.js';
+
+export interface ConnectOptions {
+  /** Used for hosts that have no password of their own in the file. */
+  sshPassword?: string;
+  sudoPassword?: string;
+  /** How many hosts are probed, and how many steps run, at once. */
+  concurrency?: number;
+  onEvent?: Emit;
+  /** Once aborted, nothing new starts. */
+  signal?: AbortSignal;
+}
+
+/** A plan as a person or a script sees it. */
+export interface Preview {
+  steps: StepInfo[];
+  /** With any of these, the plan is refused. */
+  problems: Problem[];
+  warnings: Problem[];
+}
+
+export interface ChangeOptions extends ConnectOptions {
+  /** Asked once, before anything is locked or changed, unless the plan is empty or has problems. */
+  confirm: (preview: Preview) => Promise<boolean>;
+}
+
+export type Health = 'healthy' | 'unhealthy' | 'unknown';
+
+export interface Status {
+  name: string;
+  clusterId: string | null;
+  /** False when no host belongs to a cluster. */
+  installed: boolean;
+  health: Health;
+  api: Health;
+  hosts: {
+    name: string;
+    address: string;
+    roles: string[];
+    /** Such as Ready, NotReady, unreachable, not installed, not in the file. */
+    state: string;
+    version: string | null;
+    cordoned: boolean;
+  }[];
+  etcd: {
+    mode: string;
+    members: { name: string; health: Health; leader: boolean; version: string | null; sizeBytes: number | null }[];
+  };
+  /** Each unhealthy thing, with its cause and the command that mends it. */
+  problems: Problem[];
+}

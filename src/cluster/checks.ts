@@ -1,0 +1,13 @@
+import type { Problem } from '../base/errors.js';
+import { checkComponents } from './checks/components.js';
+import { checkHosts } from './checks/hosts.js';
+import { checkNetwork } from './checks/network.js';
+import type { Cluster } from './cluster.js';
+import type { Settings } from './settings.js';
+
+/** What the schema cannot see: settings that are valid alone but not together. */
+export function checkSettings(settings: Settings, locate: Cluster['locate']): Problem[] {
+  return [checkComponents, checkHosts, checkNetwork]
+    .flatMap((check) => [...check(settings)])
+    .map(({ path, ...problem }) => ({ ...problem, ...locate(path) }));
+}

@@ -1,0 +1,89 @@
+import { hasRole, type Settings } from '../settings.js';
+import { isRemovedKubeletFlag, isSupported, SUGGESTED_VERSION, SUPPORTED } from '../versions.js';
+import type { Finding } from './finding.js';
+
+/** Flags that Kubewright must own, each with the setting that stands for it, if there is one. */
+const OWNED_FLAGS = {
+  kubelet: new Map([
+    ['config', 'kubernetes.kubelet.config'],
+    ['config-dir', 'kubernetes.kubelet.config'],
+    ['kubeconfig', ''],
+    ['bootstrap-kubeconfig', ''],
+    ['hostname-override', "the host's name"],
+    ['node-ip', "the host's nodeAddress"],
+    ['root-dir', ''],
+  ]),
+  apiServer: new Map([
+    ['etcd-servers', 'etcd.endpoints'],
+    ['etcd-prefix', 'etcd.prefix'],
+    ['secure-port', ''],
+    ['advertise-address', "the host's nodeAddress"],
+    ['service-cluster-ip-range', 'network.services'],
+    ['encryption-provider-config', 'kubernetes.encryption'],
+  ]),
+};
+
+function* checkVersions({ kubernetes, upgrade }: Settings): Generator<Finding> {
+  const unsupported = (version: string): Pick<Finding, 'code' | 'message'> => ({
+    code: 'unsupported-version',
+    message: `Kubernetes ${version} is not supported; the supported versions are ${SUPPORTED}.`,
+  });
+  if (!isSupported(kubernetes.version)) {
+    const next = `Choose a supported version, such as with --set kubernetes.version=${SUGGESTED_VERSION}.`;
+    yield { ...unsupported(kubernetes.version), path: ['kubernetes', 'version'], next };
+  }
+  for (const [index, version] of (upgrade.via ?? []).entries()) {
+    if (isSupported(version)) continue;
+    yield { ...unsupported(version), path: ['upgrade', 'via', index], next: 'Remove it from upgrade.via.' };
+  }
+}
+
+function* checkFlags({ kubernetes }: Settings): Generator<Finding> {
+  for (const component of ['kubelet', 'apiServer'] as const) {
+    for (const flag of Object.keys(kubernetes[component]?.args ?? {})) {
+      const path = ['kubernetes', component, 'args', flag];
+      const setting = OWNED_FLAGS[component].get(flag);
+      if (setting !== undefined) {
+        const message = `Kubewright sets --${flag} itself, so it cannot be among kubernetes.${component}.args.`;
+        yield { code: 'reserved-flag', message, path, next: setting ? `Set ${setting} instead.` : 'Remove it.' };
+      } else if (component === 'kubelet' && isRemovedKubeletFlag(flag, kubernetes.version)) {
+        const message = `The kubelet of Kubernetes ${kubernetes.version} no longer has --${flag} and would not start.`;
+        yield { code: 'removed-flag', message, path, next: 'Remove it.' };
+      }
+    }
+  }
+}
+
+function* checkEtcd({ etcd, hosts }: Settings): Generator<Finding> {
+  const code = 'etcd-settings';
+  const member = hosts.find((host) => hasRole(host, 'etcd'));
+  if (member && etcd.mode !== 'dedicated') {
+    const message = `etcd.mode is ${etcd.mode}, but ${member.name} has the role etcd.`;
+    yield { code, message, path: ['etcd', 'mode'], next: 'Set etcd.mode to dedicated, or take the role away.' };
+  }
+  if (!member && etcd.mode === 'dedicated' && hosts.length > 0) {
+    const message = 'etcd.mode is dedicated, but no host has the role etcd.';
+    yield { code, message, path: ['etcd', 'mode'], next: 'Give hosts the role etcd, or set etcd.mode to stacked.' };
+  }
+  if (etcd.mode !== 'external') {
+    for (const key of (['endpoints', 'caFile', 'certFile', 'keyFile'] as const).filter((name) => etcd[name])) {
+      const message = `etcd.${key} is only for an external etcd, but etcd.mode is ${etcd.mode}.`;
+      yield { code, message, path: ['etcd', key], next: 'Set etcd.mode to external, or remove it.' };
+    }
+    return;
+  }
+  if (!etcd.endpoints) {
+    const message = 'An external etcd needs etcd.endpoints.';
+    yield { code, message, path: ['etcd', 'mode'], next: 'List the client URLs, such as https://192.0.2.5:2379.' };
+  }
+  if (!etcd.certFile !== !etcd.keyFile) {
+    const message = 'etcd.certFile and etcd.keyFile go together, but only one is set.';
+    yield { code, message, path: ['etcd', etcd.certFile ? 'certFile' : 'keyFile'], next: 'Set both.' };
+  }
+}
+
+export function* checkComponents(settings: Settings): Generator<Finding> {
+  yield* checkVersions(settings);
+  yield* checkFlags(settings);
+  yield* checkEtcd(settings);
+}

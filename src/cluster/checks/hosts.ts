@@ -1,0 +1,64 @@
+import { canonical } from '../addresses.js';
+import { hasRole, type Host, type Settings } from '../settings.js';
+import type { Finding } from './finding.js';
+
+/** Two hosts with equal routes are one machine. */
+function routeTo(host: Host, settings: Settings): string {
+  const { local, port = 22, bastion, configFile, options = {} } = { ...settings.ssh, ...host.ssh };
+  const jump = typeof bastion === 'object' ? [bastion.address, bastion.port] : bastion;
+  return local ? 'local' : JSON.stringify([host.address, port, jump, configFile, options]);
+}
+
+function* checkNames(hosts: Host[]): Generator<Finding> {
+  const owners = new Map<string, Host>();
+  for (const [index, host] of hosts.entries()) {
+    for (const [position, name] of [host.name, ...(host.aliases ?? [])].map(canonical).entries()) {
+      const owner = owners.get(name) ?? host;
+      owners.set(name, owner);
+      if (owner === host) continue;
+      yield {
+        code: 'duplicate-name',
+        message: `Two hosts are called ${name}, at ${owner.address} and ${host.address}.`,
+        host: host.name,
+        path: position === 0 ? ['hosts', index, 'name'] : ['hosts', index, 'aliases', position - 1],
+        next: 'Give each host its own name; letter case makes no difference.',
+      };
+    }
+  }
+}
+
+function* checkAddresses(settings: Settings): Generator<Finding> {
+  const owners = new Map<string, Host>();
+  const sharing = new Map<string, number>();
+  for (const { address } of settings.hosts) sharing.set(address, (sharing.get(address) ?? 0) + 1);
+  for (const [index, host] of settings.hosts.entries()) {
+    // An address that several hosts share is a forwarder's, and the node address is found on the host.
+    const implied = settings.network.nodeAddressFrom === 'ssh' && sharing.get(host.address) === 1;
+    const claims = [
+      { key: 'address', address: host.address, claim: routeTo(host, settings) },
+      { key: 'nodeAddress', address: host.nodeAddress ?? (implied ? host.address : undefined) },
+      { key: 'nodeAddress6', address: host.nodeAddress6 },
+    ];
+    for (const { key, address, claim } of claims) {
+      if (address === undefined) continue;
+      const owner = owners.get(claim ?? canonical(address)) ?? host;
+      owners.set(claim ?? canonical(address), owner);
+      if (owner === host || owner.name === host.name) continue;
+      const shared = claim === 'local' ? 'are both the local machine' : `have the same address, ${address}`;
+      const message = `${owner.name} and ${host.name} ${shared}.`;
+      const next = 'Correct the address, or list the machine once with all its roles.';
+      yield { code: 'duplicate-address', message, host: host.name, path: ['hosts', index, key], next };
+      break;
+    }
+  }
+}
+
+export function* checkHosts(settings: Settings): Generator<Finding> {
+  const { hosts } = settings;
+  yield* checkNames(hosts);
+  yield* checkAddresses(settings);
+  if (hosts.length > 0 && !hosts.some((host) => hasRole(host, 'control-plane'))) {
+    const next = 'Give one or three hosts the role control-plane.';
+    yield { code: 'no-control-plane', message: 'No host is a control plane.', path: ['hosts'], next };
+  }
+}

@@ -1,0 +1,83 @@
+import type { z } from 'zod';
+import type { Problem } from '../base/errors.js';
+import { isMapping } from '../base/merge.js';
+import { checkSettings } from '../cluster/checks.js';
+import type { Cluster, PartialSpec } from '../cluster/cluster.js';
+import { clusterSchema } from '../cluster/schema.js';
+import { settingsOf } from '../cluster/settings.js';
+import { pathOf, problemOfIssue } from './issues.js';
+import { applyOverride } from './overrides.js';
+import { resolvePaths } from './paths.js';
+import { collecting } from './source.js';
+import { tidy } from './tidy.js';
+import { plainOf, positionIn, type Path, type Tree } from './tree.js';
+
+export interface Ignored {
+  name: string;
+  reason: string;
+}
+
+/** What a reader makes of its files: a cluster file's content, not yet checked. */
+export interface Draft {
+  tree: Tree;
+  problems: Problem[];
+  /** Present for an inventory. */
+  inventory?: { defaults: PartialSpec; groups: Cluster['groups']; ignored: Ignored[] };
+}
+
+const versionOptional = clusterSchema.extend({ kubernetes: clusterSchema.shape.kubernetes.partial().optional() });
+const allOptional = versionOptional.partial();
+
+/** Removes what is wrong at `path`: the whole list for a bad item, and the parent for a missing key. */
+function discard(data: unknown, path: Path): void {
+  const owners: [Record<string, unknown>, string][] = [];
+  let value = data;
+  for (const key of path) {
+    if (isMapping(value) && Object.hasOwn(value, key)) owners.push([value, String(key)]);
+    value = isMapping(value) || Array.isArray(value) ? (value as Record<string, unknown>)[key] : undefined;
+  }
+  const [owner, key] = owners.at(-1) ?? [];
+  if (owner && key !== undefined) Reflect.deleteProperty(owner, key);
+}
+
+/** The valid part of a faulty file, so that the checks that need values can still report theirs. */
+function salvage(data: unknown): z.output<typeof allOptional> {
+  for (let round = 0; round < 8; round++) {
+    const result = allOptional.safeParse(data);
+    if (result.success) return result.data;
+    // Two findings in one list share an owner, and the second must not take the owner's parent.
+    const before = structuredClone(data);
+    for (const path of result.error.issues.map(pathOf)) {
+      if (depthIn(data, path) === depthIn(before, path)) discard(data, path);
+    }
+  }
+  return {};
+}
+
+function depthIn(data: unknown, path: Path): number {
+  const [key, ...rest] = path;
+  if (key === undefined || typeof data !== 'object' || data === null || !Object.hasOwn(data, key)) return 0;
+  return 1 + depthIn((data as Record<string, unknown>)[key], rest);
+}
+
+/** Applies the overrides, checks everything, and gives the cluster if its hosts could be read. */
+export function assemble(draft: Draft, overrides: string[]): { cluster?: Cluster; problems: Problem[] } {
+  const problems = [...draft.problems];
+  let tree = tidy(draft.tree, problems);
+  for (const assignment of overrides) {
+    tree = collecting(problems, () => tidy(applyOverride(tree, assignment), problems)) ?? tree;
+  }
+  const locate: Cluster['locate'] = (path) => positionIn(tree, path);
+  const data = plainOf(tree);
+  const result = (draft.inventory ? versionOptional : clusterSchema).safeParse(data);
+  for (const issue of result.error?.issues ?? []) problems.push(problemOfIssue(issue, tree));
+  const valid = resolvePaths(result.data ?? salvage(data), locate);
+  const cluster: Cluster = {
+    spec: { ...valid, name: valid.name ?? 'cluster', hosts: valid.hosts ?? [] },
+    defaults: draft.inventory?.defaults ?? {},
+    groups: draft.inventory?.groups ?? {},
+    locate,
+  };
+  const all = problems.concat(checkSettings(settingsOf(cluster), locate));
+  return valid.hosts ? { cluster, problems: all } : { problems: all };
+}

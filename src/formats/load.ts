@@ -1,0 +1,60 @@
+import { stat } from 'node:fs/promises';
+import { Refusal, type Problem } from '../base/errors.js';
+import type { Cluster } from '../cluster/cluster.js';
+import { assemble, type Draft, type Ignored } from './assemble.js';
+import { readSource, refusal, unreadable, type Source } from './source.js';
+import { isNull } from './tree.js';
+import { readYaml } from './yaml.js';
+
+export interface LoadOptions {
+  /** `dotted.path=value`, applied in order. */
+  set?: string[];
+  /** What Ansible's `-e` takes: pairs, JSON or `@file`. For inventories only. */
+  extraVars?: string[];
+  /** Called only if something is encrypted with Ansible Vault. */
+  vaultPassword?: () => Promise<string>;
+}
+
+export interface Loaded {
+  /** Present whenever the hosts could be read. Act on it only if there are no problems. */
+  cluster?: Cluster;
+  problems: Problem[];
+  ignored: Ignored[];
+}
+
+function readNative(source: Source, options: LoadOptions): Draft {
+  const tree = readYaml(source);
+  if (tree.kind !== 'mapping') {
+    const message = isNull(tree) ? 'The file is empty.' : 'This is neither a cluster file nor an inventory.';
+    throw refusal({ code: 'unknown-format', message, ...tree.at, next: '`kubewright init` writes an example.' });
+  }
+  if (!options.extraVars?.length) return { tree, problems: [] };
+  const message = '-e sets inventory variables, and this is a cluster file.';
+  return { tree, problems: [{ code: 'invalid-override', message, file: source.file, next: 'Use --set PATH=VALUE.' }] };
+}
+
+async function read(path: string, options: LoadOptions): Promise<Draft> {
+  await stat(path).catch((error: unknown) => {
+    throw unreadable(path, error);
+  });
+  return readNative(await readSource(path), options);
+}
+
+function inFileOrder(problems: Problem[]): Problem[] {
+  const distinct = new Map(problems.map((problem) => [[problem.file, problem.line, problem.message].join(), problem]));
+  return [...distinct.values()].sort(
+    (left, right) => (left.file ?? '').localeCompare(right.file ?? '') || (left.line ?? 0) - (right.line ?? 0),
+  );
+}
+
+/** Reads a cluster file, an inventory or an inventory's folder. Bad input is returned as problems, never thrown. */
+export async function load(path: string, options: LoadOptions = {}): Promise<Loaded> {
+  try {
+    const draft = await read(path, options);
+    const { cluster, problems } = assemble(draft, options.set ?? []);
+    return { ...(cluster && { cluster }), problems: inFileOrder(problems), ignored: draft.inventory?.ignored ?? [] };
+  } catch (error) {
+    if (!(error instanceof Refusal)) throw error;
+    return { problems: inFileOrder(error.problems), ignored: [] };
+  }
+}

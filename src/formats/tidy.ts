@@ -1,0 +1,113 @@
+import type { Problem } from '../base/errors.js';
+import { nearest } from '../base/suggest.js';
+import { clusterJsonSchema, type JsonSchema } from './json-schema.js';
+import { isNull, mapping, mergeTrees, scalar, showPath } from './tree.js';
+import type { Mapping, Path, Scalar, Tree } from './tree.js';
+
+const TRUE = /^(true|yes|on)$/i;
+const FALSE = /^(false|no|off)$/i;
+
+function fold(word: string): string {
+  return word.toLowerCase().replace(/[-_]/g, '');
+}
+
+function asSchema(value: unknown): JsonSchema | undefined {
+  return typeof value === 'object' && value !== null ? (value as JsonSchema) : undefined;
+}
+
+function alternative(schema: JsonSchema, ...types: string[]): JsonSchema | undefined {
+  return (schema.anyOf ?? [schema]).find(({ type }) => [type].flat().some((name) => name && types.includes(name)));
+}
+
+function tidyScalar(tree: Scalar, schema: JsonSchema): Scalar {
+  const { text, at } = tree;
+  const string = alternative(schema, 'string');
+  const number = alternative(schema, 'integer', 'number');
+  const textFits = string !== undefined && !(number && string.pattern);
+  if (number && !textFits && /^\d+$/.test(text)) return scalar(Number(text), at, text);
+  if (string) {
+    const choices = (string.enum ?? [string.const]).filter((choice) => typeof choice === 'string');
+    return scalar(choices.find((choice) => fold(choice) === fold(text)) ?? text, at);
+  }
+  const isFlag = alternative(schema, 'boolean') && (TRUE.test(text) || FALSE.test(text));
+  return isFlag ? scalar(TRUE.test(text), at, text) : tree;
+}
+
+/** The paths at which the schema has a key of this name, for a key written in the wrong place. */
+function homesOf(key: string, schema: JsonSchema, path: string[] = []): string[] {
+  return Object.entries(schema.properties ?? {}).flatMap(([name, value]) =>
+    fold(name) === fold(key) ? [[...path, name].join('.')] : homesOf(key, asSchema(value) ?? {}, [...path, name]),
+  );
+}
+
+class Tidier {
+  readonly root = clusterJsonSchema();
+
+  constructor(private readonly problems: Problem[]) {}
+
+  tidy(tree: Tree, schema: JsonSchema, path: Path): Tree {
+    const list = alternative(schema, 'array');
+    const itemSchema = asSchema(list?.items) ?? {};
+    if (tree.kind === 'list') {
+      return { ...tree, items: tree.items.map((item, index) => this.tidy(item, itemSchema, [...path, index])) };
+    }
+    if (tree.kind === 'mapping') {
+      const object = alternative(schema, 'object');
+      return object ? this.tidyMapping(tree, object, path) : tree;
+    }
+    if (isNull(tree)) return tree;
+    // `roles: worker` can only mean a list of one.
+    const single = list === schema && itemSchema.type === 'string';
+    return single ? { kind: 'list', at: tree.at, items: [tidyScalar(tree, itemSchema)] } : tidyScalar(tree, schema);
+  }
+
+  private tidyMapping(tree: Mapping, schema: JsonSchema, path: Path): Mapping {
+    const properties = schema.properties ?? {};
+    const open = asSchema(schema.additionalProperties);
+    if (open && Object.keys(open).length === 0) return tree;
+    const result = mapping(tree.at);
+    for (const [written, value] of tree.entries) {
+      const known = Object.hasOwn(properties, written) || open;
+      const key = known ? written : Object.keys(properties).find((name) => fold(name) === fold(written));
+      if (key === undefined) {
+        // As in Compose files, a top-level x- key is a place for anchors.
+        if (path.length > 0 || !written.startsWith('x-')) this.reportUnknown([...path, written], tree, schema);
+      } else if (!isNull(value)) {
+        const tidied = this.tidy(value, open ?? asSchema(properties[key]) ?? {}, [...path, key]);
+        result.entries.set(key, mergeTrees(result.entries.get(key), tidied));
+      } else if (open && value.kind === 'scalar' && value.text === '') {
+        result.entries.set(key, alternative(open, 'object') ? mapping(value.at) : scalar('', value.at));
+      } else {
+        result.entries.delete(key);
+      }
+    }
+    return result;
+  }
+
+  private reportUnknown(path: Path, parent: Mapping, schema: JsonSchema): void {
+    const key = String(path.at(-1));
+    const value = parent.entries.get(key) ?? parent;
+    const names = Object.keys(schema.properties ?? {});
+    const section = path.length > 1 ? showPath(path.slice(0, -1)) : 'the cluster file';
+    // In `{ password: a,b }` the rest of the password reads as a key, as does all of `{ password:ab }`.
+    if (isNull(value) && names.includes('password')) {
+      const message = `${section} has an unknown key without a value.`;
+      const next = 'Put a space after each colon, and quote any value that holds a comma.';
+      this.problems.push({ code: 'unknown-key', message, ...value.at, next });
+      return;
+    }
+    const guess = nearest(key, names) ?? homesOf(key, this.root)[0];
+    const choices = names.length > 0 ? `The keys here are ${names.join(', ')}.` : 'Remove it.';
+    const next = guess ? `Did you mean "${guess}"?` : choices;
+    this.problems.push({ code: 'unknown-key', message: `"${key}" is not a key of ${section}.`, ...value.at, next });
+  }
+}
+
+/**
+ * Gives keys and choices their proper letter case, and each scalar the type that the schema wants, so that `1.30`
+ * stays text. Reports and drops unknown keys. A null counts as not set.
+ */
+export function tidy(tree: Tree, problems: Problem[]): Tree {
+  const tidier = new Tidier(problems);
+  return tidier.tidy(tree, tidier.root, []);
+}

@@ -1,0 +1,57 @@
+export type Arch = 'amd64' | 'arm64';
+
+export type ArtifactName = 'kubeadm' | 'kubelet' | 'kubectl' | 'containerd' | 'runc' | 'cni-plugins' | 'etcd';
+
+/** One file of an upstream release. */
+export interface Artifact {
+  name: string;
+  /** Without a leading `v`. */
+  version: string;
+  arch: Arch;
+  url: string;
+  checksumUrl: string;
+  /** Where the executables lie inside the gzipped tar archive; absent for a bare binary. */
+  archive?: { directory: string };
+}
+
+type Location = Pick<Artifact, 'url' | 'checksumUrl' | 'archive'>;
+
+function locate(name: ArtifactName, version: string, arch: Arch): Location {
+  const release = (repository: string, file: string): string =>
+    `https://github.com/${repository}/releases/download/v${version}/${file}`;
+
+  switch (name) {
+    case 'kubeadm':
+    case 'kubelet':
+    case 'kubectl': {
+      const url = `https://dl.k8s.io/release/v${version}/bin/linux/${arch}/${name}`;
+      return { url, checksumUrl: `${url}.sha256` };
+    }
+    case 'containerd': {
+      const url = release('containerd/containerd', `containerd-${version}-linux-${arch}.tar.gz`);
+      return { url, checksumUrl: `${url}.sha256sum`, archive: { directory: 'bin' } };
+    }
+    case 'runc':
+      return {
+        url: release('opencontainers/runc', `runc.${arch}`),
+        checksumUrl: release('opencontainers/runc', 'runc.sha256sum'),
+      };
+    case 'cni-plugins': {
+      const url = release('containernetworking/plugins', `cni-plugins-linux-${arch}-v${version}.tgz`);
+      return { url, checksumUrl: `${url}.sha256`, archive: { directory: '.' } };
+    }
+    case 'etcd': {
+      const directory = `etcd-v${version}-linux-${arch}`;
+      return {
+        url: release('etcd-io/etcd', `${directory}.tar.gz`),
+        checksumUrl: release('etcd-io/etcd', 'SHA256SUMS'),
+        archive: { directory },
+      };
+    }
+  }
+}
+
+export function artifact(name: ArtifactName, version: string, arch: Arch): Artifact {
+  const bare = version.replace(/^v/, '');
+  return { name, version: bare, arch, ...locate(name, bare, arch) };
+}

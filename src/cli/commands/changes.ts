@@ -1,0 +1,56 @@
+import type { Command } from 'commander';
+import type { ApplyIntent } from '../../plan/intent.js';
+import { changeOptions, clusterFrom, clusterOptions, connectionOptions } from '../options.js';
+import type { ChangeFlags, PlanFlags } from '../options.js';
+
+type ScopeFlags = Pick<ApplyIntent, 'limit' | 'prune' | 'wipeEtcd'>;
+
+function limitOption(command: Command): Command {
+  return command.option('-l, --limit <pattern>', 'change only these hosts: an Ansible host pattern, or @file');
+}
+
+function applyOptions(command: Command): Command {
+  return limitOption(command)
+    .option('--prune', 'remove nodes that are no longer in the file')
+    .option('--wipe-etcd', "delete an earlier cluster's objects from etcd, after saving a snapshot");
+}
+
+async function limitOf({ limit }: ScopeFlags): Promise<string | undefined> {
+  return limit;
+}
+
+async function applyIntent(flags: ScopeFlags): Promise<ApplyIntent> {
+  return { action: 'apply', limit: await limitOf(flags), prune: flags.prune, wipeEtcd: flags.wipeEtcd };
+}
+
+export function registerChanges(program: Command): void {
+  const plan = program.command('plan').description('show what apply would do, and why');
+  applyOptions(connectionOptions(clusterOptions(plan)))
+    .option('--exit-code', 'exit with 3 when there are changes')
+    .action(async (flags: PlanFlags & ScopeFlags) => {
+      const { showPlan } = await import('../change.js');
+      await showPlan(await clusterFrom(flags), await applyIntent(flags), flags);
+    });
+
+  const apply = program.command('apply').description('install, scale, upgrade, reconfigure or repair the cluster');
+  applyOptions(changeOptions(apply)).action(async (flags: ChangeFlags & ScopeFlags) => {
+    const { runChange } = await import('../change.js');
+    await runChange(await clusterFrom(flags), await applyIntent(flags), flags);
+  });
+
+  changeOptions(program.command('remove').description('drain hosts and take them out of the cluster'))
+    .argument('<host...>', 'names or addresses')
+    .option('--force', 'also remove hosts that are dead')
+    .action(async (hosts: string[], flags: ChangeFlags & { force?: boolean }) => {
+      const { runChange } = await import('../change.js');
+      await runChange(await clusterFrom(flags), { action: 'remove', hosts, force: flags.force }, flags);
+    });
+
+  limitOption(changeOptions(program.command('reset').description('remove the cluster from its hosts')))
+    .option('--wipe-etcd', "also delete the cluster's objects from an etcd that stays, after saving a snapshot")
+    .action(async (flags: ChangeFlags & ScopeFlags) => {
+      const { runChange } = await import('../change.js');
+      const cluster = await clusterFrom(flags);
+      await runChange(cluster, { action: 'reset', limit: await limitOf(flags), wipeEtcd: flags.wipeEtcd }, flags);
+    });
+}

@@ -1,0 +1,28 @@
+import { quote } from 'shlex';
+import { count } from './format.js';
+import { DEFAULT_FILE, type ClusterFlags } from './options.js';
+import { stderr } from './output.js';
+
+/** A command about the same cluster. Values of `--set` and `-e` may be secret, so they are never repeated. */
+function commandFor(name: string, flags: ClusterFlags): string {
+  const words = ['kubewright', name];
+  if (flags.file !== undefined && flags.file !== DEFAULT_FILE) words.push('-f', quote(flags.file));
+  if (flags.vaultPasswordFile !== undefined) words.push('--vault-password-file', quote(flags.vaultPasswordFile));
+  if (flags.askVaultPass) words.push('--ask-vault-pass');
+  return words.join(' ');
+}
+
+export function mentionIgnored(ignored: number, flags: ClusterFlags): void {
+  if (ignored === 0) return;
+  stderr.print(`Ignored ${count(ignored, 'inventory setting')}; \`${commandFor('validate', flags)}\` says why.`);
+}
+
+export function howToUse(name: string, flags: ClusterFlags): string[] {
+  const file = quote(`${name}.kubeconfig`);
+  const overridden = (flags.set?.length ?? 0) + (flags.extraVars?.length ?? 0) > 0;
+  return [
+    `To use the cluster${overridden ? ' (add your --set and -e options)' : ''}:`,
+    `  (umask 077; ${commandFor('kubeconfig', flags)} > ${file})`,
+    `  kubectl --kubeconfig ${file} get nodes`,
+  ];
+}

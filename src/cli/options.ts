@@ -1,0 +1,91 @@
+import { InvalidArgumentError, Option, type Command } from 'commander';
+import type { Cluster } from '../cluster/cluster.js';
+import type { load } from '../formats/load.js';
+
+// `--help` loads this file, so everything but commander is imported when it is needed.
+
+export type Loaded = Awaited<ReturnType<typeof load>>;
+
+export interface OutputFlags {
+  output?: 'text' | 'json';
+}
+
+export interface VaultFlags {
+  vaultPasswordFile?: string;
+  askVaultPass?: boolean;
+}
+
+export interface ClusterFlags extends OutputFlags, VaultFlags {
+  file?: string;
+  set?: string[];
+  extraVars?: string[];
+}
+
+export interface ConnectionFlags {
+  askPass?: boolean;
+  askSudoPass?: boolean;
+  concurrency?: number;
+}
+
+export interface ChangeFlags extends ClusterFlags, ConnectionFlags {
+  yes?: boolean;
+}
+
+export interface PlanFlags extends ClusterFlags, ConnectionFlags {
+  exitCode?: boolean;
+}
+
+export const DEFAULT_FILE = 'cluster.yaml';
+
+function collect(value: string, earlier: string[] = []): string[] {
+  return [...earlier, value];
+}
+
+export function positiveInteger(value: string): number {
+  if (!/^[1-9]\d{0,8}$/.test(value)) throw new InvalidArgumentError('It must be a whole number, 1 or more.');
+  return Number(value);
+}
+
+export function outputOption(command: Command): Command {
+  return command.addOption(new Option('-o, --output <format>', 'what to print').choices(['text', 'json']));
+}
+
+export function clusterOptions(command: Command): Command {
+  command
+    .option('-f, --file <file>', 'a cluster file, an inventory or its folder', DEFAULT_FILE)
+    .option('--set <path=value>', 'override a setting; the value is YAML (repeatable)', collect);
+  return outputOption(command)
+    .option('-e, --extra-vars <vars>', 'inventory variables: key=value, JSON or @file (repeatable)', collect)
+    .option('--vault-password-file <file>', 'a file or script that gives the Ansible Vault password')
+    .option('--ask-vault-pass', 'ask for the Ansible Vault password');
+}
+
+export function connectionOptions(command: Command): Command {
+  return command
+    .option('--ask-pass', 'ask for the SSH password (or set KUBEWRIGHT_SSH_PASSWORD)')
+    .option('--ask-sudo-pass', 'ask for the sudo password (or set KUBEWRIGHT_SUDO_PASSWORD)')
+    .option('--concurrency <count>', 'how many hosts to work on at once', positiveInteger);
+}
+
+/** The options of every command that changes a cluster. */
+export function changeOptions(command: Command): Command {
+  return connectionOptions(clusterOptions(command)).option('-y, --yes', 'do not ask before changing anything');
+}
+
+export async function loadFrom(flags: ClusterFlags): Promise<Loaded> {
+  const [{ load }, { vaultPasswordFrom }] = await Promise.all([import('../formats/load.js'), import('./passwords.js')]);
+  const { file = DEFAULT_FILE, set, extraVars } = flags;
+  return load(file, { set, extraVars, vaultPassword: vaultPasswordFrom(flags) });
+}
+
+/** The cluster to work on. Refuses a file with problems, and says how much of an inventory was ignored. */
+export async function clusterFrom(flags: ClusterFlags): Promise<Cluster> {
+  const [{ cluster, problems, ignored }, { Refusal }, { mentionIgnored }] = await Promise.all([
+    loadFrom(flags),
+    import('../base/errors.js'),
+    import('./hints.js'),
+  ]);
+  if (!cluster || problems.length > 0) throw new Refusal(problems);
+  mentionIgnored(ignored.length, flags);
+  return cluster;
+}

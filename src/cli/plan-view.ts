@@ -1,0 +1,80 @@
+import type { Intent, Preview } from '../operations/types.js';
+import type { StepInfo } from '../runner/events.js';
+import { count, groupBy, someOf } from './format.js';
+import { clean, oneLine, type Output } from './output.js';
+import { renderProblems } from './problems.js';
+
+/** Writes w1, w2, w3, w4 as w1..w4, so that a long list stays short without leaving any host out. */
+export function hostList(hosts: string[]): string {
+  const runs: string[][] = [];
+  const successor = (name: string): string =>
+    name.replace(/\d+$/, (digits) => String(Number(digits) + 1).padStart(digits.length, '0'));
+  for (const host of hosts) {
+    const run = runs.at(-1);
+    if (run && successor(run.at(-1) ?? '') === host) run.push(host);
+    else runs.push([host]);
+  }
+  return runs.map((run) => (run.length > 5 ? `${run[0] ?? ''}..${run.at(-1) ?? ''}` : run.join(', '))).join(', ');
+}
+
+function hostsOf(steps: StepInfo[]): string[] {
+  return [...new Set(steps.flatMap((step) => step.host ?? []))];
+}
+
+function diffLines(diff: string, { paint }: Output): string[] {
+  return clean(diff)
+    .trimEnd()
+    .split('\n')
+    .map((line) => {
+      if (/^(\+\+\+ |--- |@@)/.test(line)) return paint('dim', line);
+      if (line.startsWith('+')) return paint('green', line);
+      return line.startsWith('-') ? paint('red', line) : line;
+    });
+}
+
+/** One step, as it is done on any number of hosts. */
+function renderAlike(steps: [StepInfo, ...StepInfo[]], output: Output): string[] {
+  const { paint } = output;
+  const [{ title, reason, restarts = [] }] = steps;
+  const hosts = hostsOf(steps);
+  const diffs = groupBy(
+    steps.filter((step) => step.diff),
+    (step) => step.diff ?? '',
+  );
+  return [
+    `  ${paint('bold', oneLine(title))}  ${paint('cyan', oneLine(hostList(hosts)) || 'cluster')}`,
+    `    ${oneLine(reason)}`,
+    ...(restarts.length > 0 ? [`    ${paint('yellow', oneLine(`restarts ${restarts.join(', ')}`))}`] : []),
+    ...diffs.flatMap((same) => [
+      ...(same.length < steps.length ? [`    on ${oneLine(hostList(hostsOf(same)))}:`] : []),
+      ...diffLines(same[0].diff ?? '', output).map((line) => `      ${line}`),
+    ]),
+  ];
+}
+
+export function renderPlan(name: string, preview: Preview, output: Output): string[] {
+  const { steps, warnings, problems } = preview;
+  const lines = groupBy(steps, (step) => step.phase).flatMap((phase) => [
+    output.paint('dim', oneLine(phase[0].phase)),
+    ...groupBy(phase, (step) => JSON.stringify([step.host === null, step.title, step.reason, step.restarts])).flatMap(
+      (alike) => renderAlike(alike, output),
+    ),
+    '',
+  ]);
+  if (warnings.length > 0) lines.push(...renderProblems(warnings, output, { warning: true }), '');
+  const hosts = hostsOf(steps).length;
+  if (steps.length > 0) {
+    lines.push(`Plan for ${name}: ${count(steps.length, 'step')}${hosts > 0 ? ` on ${count(hosts, 'host')}` : ''}.`);
+  } else if (problems.length === 0) {
+    lines.push(`Nothing to do for ${name}.`);
+  }
+  return lines;
+}
+
+export function questionFor(name: string, intent: Intent, steps: StepInfo[]): string {
+  if (intent.action === 'remove') return `Remove ${someOf(intent.hosts, 50)} from the cluster ${name}?`;
+  const wipe = intent.wipeEtcd ? ', and delete its data from etcd' : '';
+  if (intent.action === 'apply') return `Apply ${count(steps.length, 'step')} to the cluster ${name}${wipe}?`;
+  const limit = intent.limit === undefined ? '' : `, limited to ${intent.limit}`;
+  return `Reset the cluster ${name}${limit}${wipe}? This changes ${hostList(hostsOf(steps)) || 'no host'} and cannot be undone.`;
+}

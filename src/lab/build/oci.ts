@@ -1,0 +1,112 @@
+import { chmod, mkdir, readdir, rename, rm, stat, symlink, writeFile } from 'node:fs/promises';
+import { basename, dirname, join } from 'node:path';
+import { create as createTar } from 'tar';
+import { exists, put, run } from '../system.js';
+import type { BuildCache } from './cache.js';
+import { copy, fileDigest } from './files.js';
+import { tools } from './packages.js';
+import { PLATFORM } from './versions.js';
+
+/** A container image of one uncompressed layer. Paths in the image have no leading slash. */
+export interface ImageRecipe {
+  /** The name without its registry. */
+  repository: string;
+  tags: string[];
+  /** Executables and plugins, by path in the image. The libraries that they need come with them. */
+  programs: Record<string, string>;
+  /** Scripts and other small files, by path in the image. */
+  texts?: Record<string, string>;
+  links?: Record<string, string>;
+  entrypoint?: string[];
+  command?: string[];
+  user?: string;
+}
+
+interface Descriptor {
+  mediaType: string;
+  digest: string;
+  size: number;
+}
+
+const MEDIA = 'application/vnd.oci.image';
+
+/** Builds an image, as a folder in the registry's storage layout. Such folders can be merged. */
+export async function buildImage(cache: BuildCache, recipe: ImageRecipe): Promise<string> {
+  const libraries = await tools(cache);
+  const name = `image-${basename(recipe.repository)}-${recipe.tags.join('-')}`;
+  return cache.folder(name, [recipe, libraries], async (folder) => {
+    const storage = join(folder, 'docker/registry/v2');
+    const repository = join(storage, 'repositories', recipe.repository);
+    const draft = join(folder, 'blob');
+    const store = async (type: string, index: string): Promise<Descriptor> => {
+      const [hex, { size }] = await Promise.all([fileDigest(draft), stat(draft)]);
+      const blob = join(storage, 'blobs/sha256', hex.slice(0, 2), hex);
+      await mkdir(blob, { recursive: true });
+      await rename(draft, join(blob, 'data'));
+      await put(join(repository, index, 'sha256', hex, 'link'), `sha256:${hex}`);
+      return { mediaType: `${MEDIA}.${type}`, digest: `sha256:${hex}`, size };
+    };
+
+    await writeLayer(draft, recipe, libraries);
+    const layer = await store('layer.v1.tar', '_layers');
+    await writeFile(draft, JSON.stringify(imageConfig(recipe, layer)));
+    const config = await store('config.v1+json', '_layers');
+    const mediaType = `${MEDIA}.manifest.v1+json`;
+    await writeFile(draft, JSON.stringify({ schemaVersion: 2, mediaType, config, layers: [layer] }));
+    const manifest = await store('manifest.v1+json', '_manifests/revisions');
+    for (const tag of recipe.tags) await put(join(repository, '_manifests/tags', tag, 'current/link'), manifest.digest);
+  });
+}
+
+function imageConfig(recipe: ImageRecipe, layer: Descriptor): object {
+  return {
+    architecture: PLATFORM.architecture,
+    os: 'linux',
+    config: {
+      Env: ['PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin'],
+      Entrypoint: recipe.entrypoint,
+      Cmd: recipe.command,
+      User: recipe.user,
+      WorkingDir: '/',
+    },
+    rootfs: { type: 'layers', diff_ids: [layer.digest] },
+  };
+}
+
+async function writeLayer(file: string, recipe: ImageRecipe, libraries: string): Promise<void> {
+  const root = `${file}.root`;
+  await mkdir(join(root, 'tmp'), { recursive: true });
+  await chmod(join(root, 'tmp'), 0o1777);
+  const files = { ...recipe.programs, ...(await librariesFor(Object.values(recipe.programs), libraries)) };
+  for (const [path, source] of Object.entries(files)) await copy(source, join(root, path));
+  for (const [path, text] of Object.entries(recipe.texts ?? {})) {
+    await put(join(root, path), text, text.startsWith('#!') ? 0o755 : 0o644);
+  }
+  for (const [path, target] of Object.entries(recipe.links ?? {})) {
+    await mkdir(dirname(join(root, path)), { recursive: true });
+    await symlink(target, join(root, path));
+  }
+  await createTar({ file, cwd: root, mtime: new Date(0) }, await readdir(root));
+  await rm(root, { recursive: true });
+}
+
+/** The shared libraries that some programs load, directly or not, taken from a Debian tree. */
+async function librariesFor(programs: string[], tree: string): Promise<Record<string, string>> {
+  const locate = async (name: string): Promise<string> => {
+    const early = join(tree, 'lib', PLATFORM.triplet, name);
+    return (await exists(early)) ? early : join(tree, 'usr/lib', PLATFORM.triplet, name);
+  };
+  // Some programs need no library and still name the loader as their interpreter.
+  const found = { [PLATFORM.loader]: await locate(basename(PLATFORM.loader)) };
+  for (let pending = programs; pending.length > 0;) {
+    const listing = await run('readelf', ['--dynamic', ...pending]);
+    pending = [];
+    for (const [name] of listing.matchAll(/(?<=Shared library: \[)[^\]]+/g)) {
+      const path = `lib/${PLATFORM.triplet}/${name}`;
+      if (path in found) continue;
+      found[path] = await locate(name);
+      pending.push(found[path]);
+    }
+  }
+  return found;
+}

@@ -1,0 +1,67 @@
+import { stringify } from 'yaml';
+import { VERSIONS } from './build/versions.js';
+import { ENTRIES, type LabHost, type LabRecord } from './record.js';
+import { serviceUrl } from './services/services.js';
+
+// kubeadm's Corefile, less the two `disable` lines that CoreDNS 1.8.4 rejects.
+const COREFILE = `.:53 {
+    errors
+    health {
+       lameduck 5s
+    }
+    ready
+    kubernetes cluster.local in-addr.arpa ip6.arpa {
+       pods insecure
+       fallthrough in-addr.arpa ip6.arpa
+       ttl 30
+    }
+    prometheus :9153
+    forward . /etc/resolv.conf {
+       max_concurrent 1000
+    }
+    cache 30
+    loop
+    reload
+    loadbalance
+}
+`;
+
+/** A host has no kernel modules or kernel configuration of its own for kubeadm to inspect. */
+const KERNEL_WAIVERS = ['SystemVerification'];
+/** The packaged etcd and CoreDNS are older than kubeadm expects. */
+const VERSION_WAIVERS = ['ExternalEtcdVersion', 'CoreDNSUnsupportedPlugins', 'CoreDNSMigration'];
+
+/** The cluster file for a lab. It uses only settings that any cluster may use. */
+export function clusterFile(lab: LabRecord): string {
+  const packaged = lab.source === 'packages';
+  const has = (kind: LabHost['kind']): boolean => lab.hosts.some((host) => host.kind === kind);
+  const rolesOf = ({ kind }: LabHost): string[] =>
+    kind === 'control-plane' && !has('worker') ? [kind, 'worker'] : [kind];
+  const registry = serviceUrl(lab, 'registry');
+  return stringify({
+    apiVersion: 'kubewright/v1',
+    kind: 'Cluster',
+    name: 'lab',
+    kubernetes: {
+      version: lab.kubernetes[0],
+      // The size of the connection table belongs to this machine.
+      kubeProxy: { mode: 'iptables', config: { conntrack: { maxPerCore: 0 } } },
+    },
+    versions: packaged ? VERSIONS : undefined,
+    ssh: { user: 'root', configFile: `./${ENTRIES.sshConfig}` },
+    hosts: lab.hosts
+      .filter((host) => host.kind !== 'spare')
+      .map((host) => ({ name: host.name, address: host.address, roles: rolesOf(host) })),
+    etcd: { mode: has('etcd') ? 'dedicated' : 'stacked' },
+    network: { plugin: 'bridge', dns: packaged ? { corefile: COREFILE } : undefined },
+    artifacts: {
+      mirror: serviceUrl(lab, 'mirror'),
+      registries: {
+        'registry.k8s.io': { mirrors: [packaged ? registry : serviceUrl(lab, 'kubernetes-proxy')] },
+        'docker.io': { mirrors: packaged ? [registry] : [registry, serviceUrl(lab, 'docker-proxy')] },
+      },
+    },
+    preflight: { waive: packaged ? [...KERNEL_WAIVERS, ...VERSION_WAIVERS] : KERNEL_WAIVERS },
+    upgrade: lab.kubernetes.length > 1 ? { via: lab.kubernetes } : undefined,
+  });
+}

@@ -1,0 +1,62 @@
+import { randomUUID } from 'node:crypto';
+import { chmod, mkdir, readFile, rename, rm, symlink } from 'node:fs/promises';
+import { join } from 'node:path';
+import { gatewayAddress } from '../layout.js';
+import { pathIn, type LabHost, type LabRecord } from '../record.js';
+import { serviceUrl } from '../services/services.js';
+import { exists, put } from '../system.js';
+
+const NO_SWAP = 'Filename\t\t\t\tType\t\tSize\t\tUsed\t\tPriority\n';
+
+export function diskOf(lab: LabRecord, host: LabHost): string {
+  return pathIn(lab, 'hosts', host.name, 'disk');
+}
+
+/** Gives a host that has no disk a blank one: the image, under a layer with the host's identity. */
+export async function ensureDisk(lab: LabRecord, host: LabHost): Promise<void> {
+  const disk = diskOf(lab, host);
+  if (await exists(disk)) return;
+  const draft = await emptyDraft(disk);
+  // The image has setuid programs, and a host may add more: keep other users of this machine out.
+  await mkdir(pathIn(lab, 'hosts'), { recursive: true, mode: 0o700 });
+  await mkdir(join(draft, 'containerd'), { recursive: true });
+  await symlink(join(lab.hostImage, 'root'), join(draft, 'image'));
+  await put(join(draft, 'swaps'), NO_SWAP);
+  for (const [path, content] of Object.entries(await identityFiles(lab, host))) {
+    await put(join(draft, 'files', path), content);
+  }
+  await chmod(join(draft, 'files/etc/ssh/ssh_host_ed25519_key'), 0o600);
+  await rename(draft, disk);
+}
+
+export async function eraseDisk(lab: LabRecord, host: LabHost): Promise<void> {
+  const disk = diskOf(lab, host);
+  // Renamed first, so that an interruption cannot leave half a disk to boot from.
+  if (await exists(disk)) await rename(disk, await emptyDraft(disk));
+  await emptyDraft(disk);
+}
+
+async function emptyDraft(disk: string): Promise<string> {
+  const draft = `${disk}.partial`;
+  await rm(draft, { recursive: true, force: true });
+  return draft;
+}
+
+async function identityFiles(lab: LabRecord, host: LabHost): Promise<Record<string, string>> {
+  const key = (name: string): Promise<string> => readFile(pathIn(lab, 'keys', name), 'utf8');
+  const repository = `${serviceUrl(lab, 'mirror')}/apt`;
+  // What `apt-get update` would leave, under the name that it would choose.
+  const list = `${repository}/./Packages`.replace('http://', '').replaceAll('/', '_');
+  return {
+    'etc/hostname': `${host.name}\n`,
+    'etc/hosts': `127.0.0.1 localhost\n::1 localhost ip6-localhost\n${host.address} ${host.name}\n`,
+    'etc/resolv.conf': `nameserver ${gatewayAddress(lab)}\noptions timeout:1 attempts:1\n`,
+    'etc/machine-id': `${randomUUID().replaceAll('-', '')}\n`,
+    'etc/product-uuid': `${randomUUID()}\n`,
+    'etc/ssh/ssh_host_ed25519_key': await key(host.name),
+    'etc/ssh/ssh_host_ed25519_key.pub': await key(`${host.name}.pub`),
+    'etc/ssh/lab_authorized_keys': await key('id_ed25519.pub'),
+    'etc/apt/sources.list': `deb [trusted=yes] ${repository} ./\n`,
+    [`var/lib/apt/lists/${list}`]: await readFile(join(lab.hostImage, 'mirror/apt/Packages'), 'utf8'),
+  };
+}

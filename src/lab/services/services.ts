@@ -1,0 +1,81 @@
+import { mkdir } from 'node:fs/promises';
+import { join } from 'node:path';
+import { stringify } from 'yaml';
+import { packageFile } from '../../base/paths.js';
+import { machineAddress } from '../layout.js';
+import { ownedName, pathIn, type LabRecord } from '../record.js';
+import { put } from '../system.js';
+import { daemonPids, startDaemon, stopDaemon, type Daemon } from './daemon.js';
+
+// A registry that pulls through has one upstream and no images of its own, hence one proxy for each upstream.
+const SERVICES = {
+  mirror: { port: 18080, upstream: undefined },
+  registry: { port: 18500, upstream: undefined },
+  'kubernetes-proxy': { port: 18501, upstream: 'https://registry.k8s.io' },
+  'docker-proxy': { port: 18502, upstream: 'https://registry-1.docker.io' },
+} as const;
+
+export type ServiceName = keyof typeof SERVICES;
+
+export function servicesOf(lab: LabRecord): ServiceName[] {
+  return lab.source === 'packages'
+    ? ['mirror', 'registry']
+    : ['mirror', 'registry', 'kubernetes-proxy', 'docker-proxy'];
+}
+
+export function serviceUrl(lab: LabRecord, name: ServiceName): string {
+  return `http://${machineAddress(lab)}:${SERVICES[name].port}`;
+}
+
+export function serviceLog(lab: LabRecord, name: ServiceName): string {
+  return pathIn(lab, 'services', `${name}.log`);
+}
+
+export async function isServiceRunning(lab: LabRecord, name: ServiceName): Promise<boolean> {
+  return (await daemonPids(ownedName(lab, name))).length > 0;
+}
+
+export async function launchService(lab: LabRecord, name: ServiceName): Promise<void> {
+  if (await isServiceRunning(lab, name)) return;
+  await mkdir(pathIn(lab, 'services'), { recursive: true });
+  await startDaemon({
+    ...(name === 'mirror' ? await prepareMirror(lab) : await prepareRegistry(lab, name)),
+    title: ownedName(lab, name),
+    address: machineAddress(lab),
+    port: SERVICES[name].port,
+    log: serviceLog(lab, name),
+  });
+}
+
+export function haltService(lab: LabRecord, name: ServiceName): Promise<void> {
+  return stopDaemon(ownedName(lab, name));
+}
+
+type Invocation = Pick<Daemon, 'program' | 'args'>;
+
+async function prepareMirror(lab: LabRecord): Promise<Invocation> {
+  const file = pathIn(lab, 'services', 'mirror.json');
+  const settings = {
+    address: machineAddress(lab),
+    port: SERVICES.mirror.port,
+    folder: pathIn(lab, 'mirror'),
+    accessLog: pathIn(lab, 'accessLog'),
+    upstreams: lab.source === 'upstream' ? ['https://dl.k8s.io', 'https://github.com', 'https://get.helm.sh'] : [],
+  };
+  await put(file, JSON.stringify(settings, null, 2));
+  return { program: process.execPath, args: [packageFile('assets/lab/mirror.js'), file] };
+}
+
+async function prepareRegistry(lab: LabRecord, name: ServiceName): Promise<Invocation> {
+  const file = pathIn(lab, 'services', `${name}.yaml`);
+  const { port, upstream } = SERVICES[name];
+  const settings = {
+    version: 0.1,
+    log: { level: 'warn' },
+    storage: { filesystem: { rootdirectory: pathIn(lab, 'services', name) } },
+    http: { addr: `${machineAddress(lab)}:${port}`, secret: lab.id },
+    proxy: upstream && { remoteurl: upstream },
+  };
+  await put(file, stringify(settings));
+  return { program: join(lab.tools, 'usr/bin/docker-registry'), args: ['serve', file] };
+}

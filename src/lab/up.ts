@@ -1,0 +1,100 @@
+import { randomBytes } from 'node:crypto';
+import { mkdir } from 'node:fs/promises';
+import { resolve } from 'node:path';
+import { isDeepStrictEqual } from 'node:util';
+import { Refusal } from '../base/errors.js';
+import { ensureKeys, sshConfig } from './access.js';
+import { buildArtifacts, stock, type Artifacts } from './build/artifacts.js';
+import { BuildCache } from './build/cache.js';
+import { clusterFile } from './cluster-file.js';
+import { completeShape, DEFAULT_SHAPE, hostsOf, shapeOf, type Shape } from './layout.js';
+import { chooseNetwork, createNetwork, isNetworkUp } from './machine/network.js';
+import { powerOff, powerOn } from './machine/power.js';
+import { installPrerequisites, requireRoot } from './prerequisites.js';
+import { ENTRIES, pathIn, readRecord, writeRecord, type LabRecord, type Source } from './record.js';
+import { launchService, servicesOf } from './services/services.js';
+import { describe, type Lab } from './status.js';
+import { exists, isInstalled, put, together, withLock } from './system.js';
+
+export interface LabOptions extends Partial<Shape> {
+  directory: string;
+  /** Hears of the slow steps of a first run. */
+  onProgress?: (message: string) => void;
+}
+
+// Held from the choice of a subnet until its route exists, so that two labs cannot choose the same.
+const SUBNETS = "the labs' subnets";
+
+/** Starts a lab. In the folder of an existing one, starts whatever is not running and keeps the disks. */
+export async function labUp(options: LabOptions): Promise<Lab> {
+  requireRoot();
+  const directory = resolve(options.directory);
+  const report = options.onProgress ?? ((): void => undefined);
+  return withLock(directory, async () => {
+    const existing = await readRecord(directory);
+    const shape = completeShape(options, existing ? shapeOf(existing) : DEFAULT_SHAPE);
+    if (existing) refuseOtherShape(existing, shape);
+    else await refuseUsedFolder(directory);
+
+    await installPrerequisites(report);
+    const source = existing?.source ?? ((await isInstalled('micromamba')) ? 'packages' : 'upstream');
+    const artifacts = await buildArtifacts(new BuildCache(report), source, shape.kubernetes);
+    const lab = await withLock(SUBNETS, async () => {
+      const record = existing ?? (await createRecord(directory, shape, source, artifacts));
+      if (!(await isNetworkUp(record))) {
+        // A host that outlived its network has no link left.
+        if (existing) await together(record.hosts.map((host) => powerOff(record, host)));
+        await createNetwork(record);
+      }
+      return record;
+    });
+
+    await ensureKeys(lab);
+    await put(pathIn(lab, 'sshConfig'), sshConfig(lab));
+    // The cluster file is the user's to edit.
+    if (!(await exists(pathIn(lab, 'clusterFile')))) await put(pathIn(lab, 'clusterFile'), clusterFile(lab));
+    await together([
+      stock(lab, artifacts),
+      ...servicesOf(lab).map((name) => launchService(lab, name)),
+      ...lab.hosts.map((host) => powerOn(lab, host)),
+    ]);
+    return describe(lab);
+  });
+}
+
+/** The record is written before anything is started, so `lab down` can find all that a crash leaves. */
+async function createRecord(directory: string, shape: Shape, source: Source, built: Artifacts): Promise<LabRecord> {
+  const network = await chooseNetwork();
+  return writeRecord({
+    directory,
+    id: randomBytes(4).toString('hex'),
+    network,
+    source,
+    kubernetes: [...shape.kubernetes],
+    hosts: hostsOf(shape, network),
+    hostImage: built.hostImage,
+    tools: built.tools,
+    madeDirectory: (await mkdir(directory, { recursive: true })) !== undefined,
+  });
+}
+
+function refuseOtherShape(lab: LabRecord, shape: Shape): void {
+  if (isDeepStrictEqual(shape, shapeOf(lab))) return;
+  throw new Refusal([
+    {
+      code: 'lab-exists',
+      message: `${lab.directory} already holds a lab with other hosts or versions.`,
+      evidence: [`hosts: ${lab.hosts.map((host) => host.name).join(', ')}`, `Kubernetes: ${lab.kubernetes.join(', ')}`],
+      next: 'Take it down with `kubewright lab down`, or choose another folder.',
+    },
+  ]);
+}
+
+/** `lab down` deletes the lab's entries by name, so none of them may be somebody else's. */
+async function refuseUsedFolder(directory: string): Promise<void> {
+  for (const entry of Object.values(ENTRIES).filter((name) => name !== ENTRIES.draft)) {
+    if (!(await exists(resolve(directory, entry)))) continue;
+    const message = `${directory} is not a lab, and a lab would overwrite its ${entry}.`;
+    throw new Refusal([{ code: 'lab-folder-in-use', message, next: 'Choose a new or empty folder with --dir.' }]);
+  }
+}

@@ -2,6 +2,7 @@ import { problemOf, Refusal, type Problem } from '../base/errors.js';
 import type { ChangeOptions, Intent, Preview } from '../operations/types.js';
 import type { RunResult } from '../runner/events.js';
 import { EXIT, INTERRUPTED } from './exit.js';
+import { outliveTerminal } from './hang-up.js';
 import { howToUse } from './hints.js';
 import { interruptible } from './interrupt.js';
 import type { ChangeFlags } from './options.js';
@@ -47,7 +48,6 @@ export async function conduct(request: Request, operation: Operation): Promise<n
   const json = flags.output === 'json';
   const connection = await connectOptionsFrom(flags);
   const reporter = new Reporter({ cluster: name, intent }, json);
-  const carryOn = (): void => reporter.notice('The terminal was closed; the run goes on.');
 
   const run = (signal: AbortSignal): ReturnType<Operation> =>
     operation({
@@ -57,7 +57,7 @@ export async function conduct(request: Request, operation: Operation): Promise<n
       confirm: async (preview) => {
         signal.throwIfAborted();
         await approve(request, preview, signal);
-        process.on('SIGHUP', carryOn);
+        outliveTerminal(() => reporter.notice('The terminal was closed; the run goes on.'));
         return true;
       },
     });
@@ -80,6 +80,5 @@ export async function conduct(request: Request, operation: Operation): Promise<n
     return result.interrupted ? EXIT.interrupted : EXIT.failed;
   } finally {
     reporter.close();
-    process.off('SIGHUP', carryOn);
   }
 }

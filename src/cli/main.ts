@@ -2,6 +2,8 @@
 import { readFileSync } from 'node:fs';
 import { Command, CommanderError } from 'commander';
 import { registerChanges } from './commands/changes.js';
+import { registerLab } from './commands/lab.js';
+import { registerRuns } from './commands/runs.js';
 import { registerStatus } from './commands/status.js';
 import type { ErrorForm } from './exit.js';
 import { stderr, stdout } from './output.js';
@@ -28,7 +30,7 @@ function createProgram(): Command {
     .exitOverride()
     // `fail` prints usage errors, in the form of all others.
     .configureOutput({ outputError: () => undefined });
-  for (const register of [registerChanges, registerStatus]) register(program);
+  for (const register of [registerChanges, registerStatus, registerRuns, registerLab]) register(program);
   return program;
 }
 

@@ -17,6 +17,7 @@ export class Reporter {
   private readonly early: RunEvent[] = [];
   private log?: RunLog;
   private logging = true;
+  private closed = false;
   private start?: string;
 
   constructor(
@@ -34,7 +35,7 @@ export class Reporter {
 
   readonly onEvent = (event: RunEvent): void => {
     // `finish` writes the result, also when the operation threw.
-    if (event.type === 'result') return;
+    if (event.type === 'result' || this.closed) return;
     this.view.show(event, this.timeline.add(event));
     this.record(event);
   };
@@ -72,9 +73,10 @@ export class Reporter {
   }
 
   close(): void {
+    if (this.closed) return;
+    this.closed = true;
     this.view.close?.();
-    if (this.logging) this.log?.close();
-    this.logging = false;
+    this.log?.close();
   }
 
   /** The log begins with the plan, so a refused command leaves none. A full disk must not stop a run half-way. */

@@ -16,7 +16,7 @@ function applyOptions(command: Command): Command {
 }
 
 async function limitOf({ limit }: ScopeFlags): Promise<string | undefined> {
-  return limit;
+  return limit === undefined ? undefined : (await import('../../cluster/patterns.js')).expandLimit(limit);
 }
 
 async function applyIntent(flags: ScopeFlags): Promise<ApplyIntent> {

@@ -33,7 +33,7 @@ export function sshConfig(lab: LabRecord): string {
     `  UserKnownHostsFile ${quoted('known_hosts')}`,
     '  GlobalKnownHostsFile /dev/null',
     '  StrictHostKeyChecking yes',
-    // The default exchange costs a tenth of a second of CPU for each login.
+    // The default, post-quantum exchange makes each login slower.
     '  KexAlgorithms curve25519-sha256',
     '',
   ].join('\n');

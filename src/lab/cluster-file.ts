@@ -26,7 +26,7 @@ const COREFILE = `.:53 {
 }
 `;
 
-/** A host has no kernel modules or kernel configuration of its own for kubeadm to inspect. */
+/** kubeadm looks for the kernel's configuration in /boot, which a host lacks, unless the kernel shows it in /proc. */
 const KERNEL_WAIVERS = ['SystemVerification'];
 /** The packaged etcd and CoreDNS are older than kubeadm expects. */
 const VERSION_WAIVERS = ['ExternalEtcdVersion', 'CoreDNSUnsupportedPlugins', 'CoreDNSMigration'];

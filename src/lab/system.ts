@@ -59,6 +59,11 @@ export async function put(path: string, content: string, mode = 0o644): Promise<
   await writeFile(path, content, { mode });
 }
 
+/** Undoes a strict umask in a tree that other users will see as their root file system. */
+export async function makeReadable(folder: string): Promise<void> {
+  await run('chmod', ['-R', 'go+rX', folder]);
+}
+
 export function sha256(text: string): string {
   return createHash('sha256').update(text).digest('hex');
 }

@@ -1,7 +1,7 @@
 import { chmod, mkdir, readdir, rename, rm, stat, symlink, writeFile } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
 import { create as createTar } from 'tar';
-import { exists, put, run } from '../system.js';
+import { exists, makeReadable, put, run } from '../system.js';
 import type { BuildCache } from './cache.js';
 import { copy, fileDigest } from './files.js';
 import { tools } from './packages.js';
@@ -86,6 +86,7 @@ async function writeLayer(file: string, recipe: ImageRecipe, libraries: string):
     await mkdir(dirname(join(root, path)), { recursive: true });
     await symlink(target, join(root, path));
   }
+  await makeReadable(root);
   await createTar({ file, cwd: root, mtime: new Date(0) }, await readdir(root));
   await rm(root, { recursive: true });
 }

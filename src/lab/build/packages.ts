@@ -53,7 +53,7 @@ export function condaPrograms(cache: BuildCache, name: string, recipe: CondaReci
     const prefix = join(root, 'prefix');
     await mkdir(root);
     const specs = recipe.packages.map((entry) => `${entry}==${recipe.version}`);
-    const args = ['create', '--yes', '--quiet', '--no-deps', '--override-channels', '-c', 'conda-forge', '-p', prefix];
+    const args = ['create', '--yes', '--no-deps', '--override-channels', '-c', 'conda-forge', '-p', prefix];
     await runConfined('micromamba', [...args, ...specs], {
       MAMBA_ROOT_PREFIX: root,
       CONDA_PKGS_DIRS: join(root, 'pkgs'),

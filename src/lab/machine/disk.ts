@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { gatewayAddress } from '../layout.js';
 import { pathIn, type LabHost, type LabRecord } from '../record.js';
 import { serviceUrl } from '../services/services.js';
-import { exists, put } from '../system.js';
+import { exists, makeReadable, put } from '../system.js';
 
 const NO_SWAP = 'Filename\t\t\t\tType\t\tSize\t\tUsed\t\tPriority\n';
 
@@ -25,6 +25,7 @@ export async function ensureDisk(lab: LabRecord, host: LabHost): Promise<void> {
   for (const [path, content] of Object.entries(await identityFiles(lab, host))) {
     await put(join(draft, 'files', path), content);
   }
+  await makeReadable(draft);
   await chmod(join(draft, 'files/etc/ssh/ssh_host_ed25519_key'), 0o600);
   await rename(draft, disk);
 }

@@ -70,7 +70,7 @@ export async function runtimeSpec(lab: LabRecord, host: LabHost): Promise<object
       devices: [{ path: '/dev/kmsg', type: 'c', major: 1, minor: 11, fileMode: 0o444 }],
       // A new namespace inherits this from the machine; a blank host has it off.
       sysctl: { 'net.ipv4.ip_forward': '0' },
-      readonlyPaths: ['/proc/bus', '/proc/fs', '/proc/irq', '/proc/sysrq-trigger'],
+      readonlyPaths: ['acpi', 'bus', 'fs', 'irq', 'scsi', 'sysrq-trigger'].map((name) => `/proc/${name}`),
       seccomp: { defaultAction: 'SCMP_ACT_ALLOW', syscalls: [{ names: DENIED_CALLS, action: 'SCMP_ACT_ERRNO' }] },
     },
   };

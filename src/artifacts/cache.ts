@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
+import { statSync } from 'node:fs';
 import { mkdir, mkdtemp, readdir, readFile, rename, rm, stat, writeFile } from 'node:fs/promises';
-import { basename, dirname, join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { hasCode } from '../base/errors.js';
 import type { Artifact } from './catalog.js';
 import { sha256Of } from './checksum.js';
@@ -52,15 +53,16 @@ async function intact(entry: string): Promise<ArtifactFile[] | undefined> {
 }
 
 /** Removes what killed processes left. A recent folder may still be in use. */
-async function sweep(entry: string): Promise<void> {
-  const leftovers = (await readdir(dirname(entry))).filter((name) => name.startsWith(`${basename(entry)}.partial-`));
-  for (const path of leftovers.map((name) => join(dirname(entry), name))) {
-    if (Date.now() - (await stat(path)).mtimeMs > ABANDONED_AFTER_MS) await rm(path, { recursive: true, force: true });
+async function sweep(directory: string): Promise<void> {
+  const partials = (await readdir(directory)).filter((name) => name.includes('.partial-'));
+  for (const path of partials.map((name) => join(directory, name))) {
+    const age = Date.now() - (statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? Date.now());
+    if (age > ABANDONED_AFTER_MS) await rm(path, { recursive: true, force: true });
   }
 }
 
 async function create(entry: string, fill: (folder: string) => Promise<void>): Promise<ArtifactFile[]> {
-  await sweep(entry);
+  await sweep(dirname(entry));
   const partial = await mkdtemp(`${entry}.partial-`);
   try {
     await fill(partial);

@@ -1,6 +1,6 @@
 import { closeSync, createReadStream, openSync, writeFileSync } from 'node:fs';
 import { join, posix } from 'node:path';
-import { pipeline } from 'node:stream/promises';
+import { pipeline } from 'node:stream';
 import { createGunzip } from 'node:zlib';
 import { Parser, type ReadEntry } from 'tar';
 
@@ -9,7 +9,7 @@ export interface UnpackLimits {
   entries: number;
 }
 
-/** Ten times the largest real release. */
+/** Far above any real release. */
 const LIMITS: UnpackLimits = { bytes: 2 ** 31, entries: 10_000 };
 
 function isExecutable(entry: ReadEntry): boolean {
@@ -61,14 +61,14 @@ export async function unpackExecutables(archive: string, into: string, limits = 
     throw error;
   });
   try {
-    await pipeline(createReadStream(archive), createGunzip({ chunkSize: 1 << 18 }), async (chunks) => {
-      for await (const chunk of chunks as AsyncIterable<Buffer>) {
-        seen.inflated += chunk.length;
-        checkLimits();
-        parser.write(chunk);
-      }
-      parser.end();
-    });
+    // An error of either stream comes out of the loop, so the callback has nothing to do.
+    const chunks = pipeline(createReadStream(archive), createGunzip({ chunkSize: 1 << 18 }), () => undefined);
+    for await (const chunk of chunks as AsyncIterable<Buffer>) {
+      seen.inflated += chunk.length;
+      checkLimits();
+      parser.write(chunk);
+    }
+    parser.end();
   } finally {
     finishFile();
   }

@@ -37,7 +37,10 @@ function createProgram(): Command {
 async function fail(error: unknown, words: string[]): Promise<void> {
   if (error instanceof CommanderError && error.exitCode === 0) return;
   const [{ reportError }, { Refusal }] = await Promise.all([import('./exit.js'), import('../base/errors.js')]);
-  if (!(error instanceof CommanderError)) return reportError(error, errorForm(words));
+  if (!(error instanceof CommanderError)) {
+    reportError(error, errorForm(words));
+    return;
+  }
   const message = error.code === 'commander.help' ? 'a command is missing' : error.message.replace(/^error: /, '');
   const next = 'See `kubewright --help`, or `kubewright COMMAND --help`.';
   reportError(new Refusal([{ code: 'usage', message, next }]), errorForm(words));

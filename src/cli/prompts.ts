@@ -12,7 +12,7 @@ export async function askYesNo(message: string, signal: AbortSignal): Promise<bo
   const { confirm, isCancel } = await import('@clack/prompts');
   const answer = await confirm({ ...streams, message, initialValue: false, signal });
   if (isCancel(answer)) throw new Failure(INTERRUPTED);
-  return answer === true;
+  return answer;
 }
 
 /** `otherwise` says how to give the password without a terminal. */

@@ -11,7 +11,10 @@ import { renderFailure, renderPhases } from './summary.js';
 
 export async function printRuns(flags: OutputFlags): Promise<void> {
   const { runs, warnings } = await listRuns();
-  if (flags.output === 'json') return stdout.json({ runs, warnings });
+  if (flags.output === 'json') {
+    stdout.json({ runs, warnings });
+    return;
+  }
   const rows = runs.map(({ id, cluster, intent, outcome, result, seconds }) =>
     [
       id,

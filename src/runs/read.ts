@@ -1,5 +1,7 @@
-import { open, readdir } from 'node:fs/promises';
+import { createReadStream } from 'node:fs';
+import { readdir, stat } from 'node:fs/promises';
 import { join } from 'node:path';
+import { createInterface } from 'node:readline';
 import type { z } from 'zod';
 import { hasCode, messageOf, Refusal, type Problem } from '../base/errors.js';
 import type { RunEvent, RunResult } from '../runner/events.js';
@@ -67,15 +69,10 @@ function summarise(path: string, firstLine: string, last: RunEvent | undefined):
 async function linesOf(path: string, endsOnly: boolean): Promise<string[]> {
   const lines: string[] = [];
   try {
-    const file = await open(path);
-    try {
-      const { size } = await file.stat();
-      const skip = endsOnly && size > 2 * END_BYTES;
-      for (const range of skip ? [{ start: 0, end: END_BYTES }, { start: size - END_BYTES }] : [{}]) {
-        for await (const line of file.readLines({ ...range, autoClose: false })) lines.push(line);
-      }
-    } finally {
-      await file.close();
+    const { size } = await stat(path);
+    const skip = endsOnly && size > 2 * END_BYTES;
+    for (const range of skip ? [{ start: 0, end: END_BYTES }, { start: size - END_BYTES }] : [{}]) {
+      for await (const line of createInterface({ input: createReadStream(path, range) })) lines.push(line);
     }
   } catch (error) {
     throw unreadable(path, `The log cannot be read: ${messageOf(error)}.`, 'Check the path and its permissions.');

@@ -3,10 +3,14 @@ import { readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import type { RequestListener, ServerResponse } from 'node:http';
 import { hostname } from 'node:os';
 import { dirname } from 'node:path';
+import { execa } from 'execa';
 import { afterEach, beforeEach, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { artifact } from '../../../src/artifacts/catalog.js';
 import { ArtifactStore, type FilesOptions, type StoreOptions } from '../../../src/artifacts/store.js';
+import { packageFile } from '../../../src/base/paths.js';
 import { scratch, serve, sha256, tarball, type Routes } from './servers.js';
+
+vi.setConfig({ testTimeout: 60_000 });
 
 const kubeadm = artifact('kubeadm', '1.34.3', 'amd64');
 const PATH = '/dl.k8s.io/release/v1.34.3/bin/linux/amd64/kubeadm';
@@ -39,6 +43,22 @@ describe('the cache', () => {
     const all = await Promise.all([...stores, ...stores, ...stores].map(contentFrom));
     expect(new Set(all)).toEqual(new Set(['binary']));
     expect(await storeFor(url, { directory }).files(kubeadm, options)).toMatchObject([{ name: 'kubeadm', size: 6 }]);
+    expect(requests).toHaveLength(2);
+  });
+
+  test('two processes cause one download', async () => {
+    const { url, requests } = await serve(release('binary'));
+    const script = `
+      import { ArtifactStore } from './dist/artifacts/store.js';
+      const store = new ArtifactStore({ artifacts: { mirror: '${url}' } });
+      const [file] = await store.files(${JSON.stringify(kubeadm)}, { signal: new AbortController().signal, onProgress() {} });
+      await store.close();
+      console.log(file.sha256);`;
+    const env = { KUBEWRIGHT_CACHE_DIR: scratch() };
+    const fetch = () => execa('node', ['--input-type=module', '-e', script], { cwd: packageFile('.'), env });
+    expect(await Promise.all([fetch(), fetch()])).toMatchObject(
+      Array(2).fill({ stdout: sha256('binary'), stderr: '' }),
+    );
     expect(requests).toHaveLength(2);
   });
 
@@ -107,25 +127,21 @@ describe('failures', () => {
     ['a reset', reset, 'download-failed', true],
     ['a stall', half, 'download-failed', true],
     ['a redirect loop', (_, response) => response.writeHead(302, { location: PATH }).end(), 'download-failed', false],
-  ])(
-    '%s leaves nothing behind, shows no password, and can be retried',
-    async (_name, route, code, transient) => {
-      const routes = { ...release('binary'), [PATH]: route };
-      const { url } = await serve(routes);
-      const directory = scratch();
-      const store = storeFor(url.replace('//', '//ops:s3cret@'), {
-        directory,
-        stallMs: route === half ? 1000 : 30_000,
-      });
-      const error: unknown = await contentFrom(store).catch((caught: unknown) => caught);
-      expect(error).toMatchObject({ transient, problem: { code, message: expect.stringContaining(url + PATH) } });
-      expect(JSON.stringify(error)).not.toContain('s3cret');
-      expect(readdirSync(directory)).toEqual([]);
-      routes[PATH] = 'binary';
-      expect(await contentFrom(store)).toBe('binary');
-    },
-    30_000,
-  );
+  ])('%s leaves nothing behind, shows no password, and can be retried', async (_name, route, code, transient) => {
+    const routes = { ...release('binary'), [PATH]: route };
+    const { url } = await serve(routes);
+    const directory = scratch();
+    const store = storeFor(url.replace('//', '//ops:s3cret@'), {
+      directory,
+      stallMs: route === half ? 1000 : 30_000,
+    });
+    const error: unknown = await contentFrom(store).catch((caught: unknown) => caught);
+    expect(error).toMatchObject({ transient, problem: { code, message: expect.stringContaining(url + PATH) } });
+    expect(JSON.stringify(error)).not.toContain('s3cret');
+    expect(readdirSync(directory)).toEqual([]);
+    routes[PATH] = 'binary';
+    expect(await contentFrom(store)).toBe('binary');
+  });
 
   test('a refused connection and a TLS error are permanent', async () => {
     const { url, server } = await serve({});

@@ -2,9 +2,12 @@
 import { readFileSync } from 'node:fs';
 import { Command, CommanderError } from 'commander';
 import { registerChanges } from './commands/changes.js';
+import { registerInit } from './commands/init.js';
 import { registerLab } from './commands/lab.js';
+import { registerPlaybook } from './commands/playbook.js';
 import { registerRuns } from './commands/runs.js';
 import { registerStatus } from './commands/status.js';
+import { registerValidate } from './commands/validate.js';
 import type { ErrorForm } from './exit.js';
 import { stderr, stdout } from './output.js';
 
@@ -30,7 +33,16 @@ function createProgram(): Command {
     .exitOverride()
     // `fail` prints usage errors, in the form of all others.
     .configureOutput({ outputError: () => undefined });
-  for (const register of [registerChanges, registerStatus, registerRuns, registerLab]) register(program);
+  for (const register of [
+    registerInit,
+    registerValidate,
+    registerChanges,
+    registerStatus,
+    registerRuns,
+    registerPlaybook,
+    registerLab,
+  ])
+    register(program);
   return program;
 }
 

@@ -5,12 +5,14 @@ import { checkSettings } from '../cluster/checks.js';
 import type { Cluster, PartialSpec } from '../cluster/cluster.js';
 import { clusterSchema } from '../cluster/schema.js';
 import { settingsOf } from '../cluster/settings.js';
+import type { Obstacle } from './dialects/rules.js';
 import { pathOf, problemOfIssue } from './issues.js';
 import { applyOverride } from './overrides.js';
 import { resolvePaths } from './paths.js';
+import type { Switches } from './playbook.js';
 import { collecting } from './source.js';
 import { tidy } from './tidy.js';
-import { plainOf, positionIn, type Path, type Tree } from './tree.js';
+import { getIn, mergeTrees, plainOf, positionIn, type Path, type Tree } from './tree.js';
 
 export interface Ignored {
   name: string;
@@ -22,7 +24,16 @@ export interface Draft {
   tree: Tree;
   problems: Problem[];
   /** Present for an inventory. */
-  inventory?: { defaults: PartialSpec; groups: Cluster['groups']; ignored: Ignored[] };
+  inventory?: {
+    dialect: string;
+    /** Settings of the cluster file that the inventory carries, weakest first. */
+    overrides: Tree[];
+    obstacles: Obstacle[];
+    defaults: PartialSpec;
+    groups: Cluster['groups'];
+    ignored: Ignored[];
+    switches: Switches;
+  };
 }
 
 const versionOptional = clusterSchema.extend({ kubernetes: clusterSchema.shape.kubernetes.partial().optional() });
@@ -63,9 +74,14 @@ function depthIn(data: unknown, path: Path): number {
 /** Applies the overrides, checks everything, and gives the cluster if its hosts could be read. */
 export function assemble(draft: Draft, overrides: string[]): { cluster?: Cluster; problems: Problem[] } {
   const problems = [...draft.problems];
-  let tree = tidy(draft.tree, problems);
+  const written = tidy(draft.tree, problems);
+  let tree = (draft.inventory?.overrides ?? []).map((each) => tidy(each, problems)).reduce(mergeTrees, written);
   for (const assignment of overrides) {
     tree = collecting(problems, () => tidy(applyOverride(tree, assignment), problems)) ?? tree;
+  }
+  for (const { problem, path } of draft.inventory?.obstacles ?? []) {
+    const given = path && !getIn(written, path) && getIn(tree, path);
+    if (!given || given.kind === 'mapping') problems.push(problem);
   }
   const locate: Cluster['locate'] = (path) => positionIn(tree, path);
   const data = plainOf(tree);

@@ -24,7 +24,7 @@ const EXAMPLES: Record<string, string> = {
   roles: 'roles: [worker]',
 };
 
-export const PLACEHOLDER = /<[^<>]+>|\{\{.*\}\}|\$\{?[A-Z_]+|^x+(\.x+){3}|\.x+$|change_?-?me|^your[-_]/i;
+const PLACEHOLDER = /^__\w+__$|^ip[-_]|<[^<>]+>|\{\{.*\}\}|\$\{?[A-Z_]+|^x+(\.x+){3}|\.x+$|change_?-?me|^your[-_]/i;
 
 export function pathOf(issue: Issue): Path {
   return issue.path.map((key) => (typeof key === 'number' ? key : String(key)));
@@ -73,7 +73,7 @@ function quotable(value: Tree, path: Path): string | undefined {
 }
 
 function adviceFor(issue: Issue, name: string, written = ''): string {
-  if (PLACEHOLDER.test(written)) return 'Replace the placeholder with the real value.';
+  if (name !== 'kubernetes.version' && PLACEHOLDER.test(written)) return 'Replace the placeholder with the real value.';
   if (issue.code === 'invalid_value') {
     const guess = /^master/i.test(written) ? 'control-plane' : nearest(written, issue.values.map(String));
     if (guess) return `Did you mean "${guess}"?`;
@@ -81,7 +81,7 @@ function adviceFor(issue: Issue, name: string, written = ''): string {
   if (name !== 'kubernetes.version') return 'Correct the value; schema/cluster.schema.json describes every setting.';
   const minor = written.replace(/^v/, '');
   const example = isSupported(minor) ? releaseOf(minorOf(minor)).patch : SUGGESTED_VERSION;
-  return `Name a release, such as ${example}; Kubernetes ${SUPPORTED} is supported.`;
+  return `Name a release, here or with --set kubernetes.version=${example}; Kubernetes ${SUPPORTED} is supported.`;
 }
 
 /** One of zod's findings in the form that people read. */

@@ -2,6 +2,8 @@ import { stat } from 'node:fs/promises';
 import { Refusal, type Problem } from '../base/errors.js';
 import type { Cluster } from '../cluster/cluster.js';
 import { assemble, type Draft, type Ignored } from './assemble.js';
+import { formatOf } from './detect.js';
+import type { Switches } from './playbook.js';
 import { readSource, refusal, unreadable, type Source } from './source.js';
 import { isNull } from './tree.js';
 import { readYaml } from './yaml.js';
@@ -13,6 +15,10 @@ export interface LoadOptions {
   extraVars?: string[];
   /** Called only if something is encrypted with Ansible Vault. */
   vaultPassword?: () => Promise<string>;
+  /** Further inventories, as with a repeated `-i`. */
+  moreInventories?: string[];
+  /** Variables that anything in the inventory wins over, as it does over Ansible's `-u`. */
+  defaultVars?: Record<string, string | undefined>;
 }
 
 export interface Loaded {
@@ -20,6 +26,8 @@ export interface Loaded {
   cluster?: Cluster;
   problems: Problem[];
   ignored: Ignored[];
+  /** For an inventory: the tool that it was written for, and the variables that steer playbooks. */
+  inventory?: { dialect: string; switches: Switches };
 }
 
 function readNative(source: Source, options: LoadOptions): Draft {
@@ -28,16 +36,21 @@ function readNative(source: Source, options: LoadOptions): Draft {
     const message = isNull(tree) ? 'The file is empty.' : 'This is neither a cluster file nor an inventory.';
     throw refusal({ code: 'unknown-format', message, ...tree.at, next: '`kubewright init` writes an example.' });
   }
-  if (!options.extraVars?.length) return { tree, problems: [] };
-  const message = '-e sets inventory variables, and this is a cluster file.';
+  const ansibleOptions = [options.extraVars, options.moreInventories, Object.values(options.defaultVars ?? {})];
+  if (!ansibleOptions.flat().some(Boolean)) return { tree, problems: [] };
+  const message = "Ansible's options, such as -e, are for inventories, and this is a cluster file.";
   return { tree, problems: [{ code: 'invalid-override', message, file: source.file, next: 'Use --set PATH=VALUE.' }] };
 }
 
 async function read(path: string, options: LoadOptions): Promise<Draft> {
-  await stat(path).catch((error: unknown) => {
+  const stats = await stat(path).catch((error: unknown) => {
     throw unreadable(path, error);
   });
-  return readNative(await readSource(path), options);
+  const source = stats.isDirectory() ? undefined : await readSource(path);
+  const isNative = source && formatOf(source.text) === 'native' && !/^(\$ANSIBLE_VAULT;|#!)/.test(source.text);
+  if (isNative) return readNative(source, options);
+  const { readInventoryDraft } = await import('./inventory.js');
+  return readInventoryDraft(source ?? path, options);
 }
 
 function inFileOrder(problems: Problem[]): Problem[] {
@@ -52,7 +65,13 @@ export async function load(path: string, options: LoadOptions = {}): Promise<Loa
   try {
     const draft = await read(path, options);
     const { cluster, problems } = assemble(draft, options.set ?? []);
-    return { ...(cluster && { cluster }), problems: inFileOrder(problems), ignored: draft.inventory?.ignored ?? [] };
+    const { inventory } = draft;
+    return {
+      ...(cluster && { cluster }),
+      problems: inFileOrder(problems),
+      ignored: inventory?.ignored ?? [],
+      ...(inventory && { inventory: { dialect: inventory.dialect, switches: inventory.switches } }),
+    };
   } catch (error) {
     if (!(error instanceof Refusal)) throw error;
     return { problems: inFileOrder(error.problems), ignored: [] };

@@ -1,3 +1,4 @@
+import { isIP } from 'node:net';
 import { canonical } from '../addresses.js';
 import { hasRole, type Host, type Settings } from '../settings.js';
 import type { Finding } from './finding.js';
@@ -24,6 +25,16 @@ function* checkNames(hosts: Host[]): Generator<Finding> {
         next: 'Give each host its own name; letter case makes no difference.',
       };
     }
+  }
+}
+
+/** Text that passes for a host name but was meant as an address: `10.0.0.010`, `10.0.0.256`, `10.0.0.x`. */
+function* checkSpelling(hosts: Host[]): Generator<Finding> {
+  for (const [index, { name, address }] of hosts.entries()) {
+    if (!/^(\d+|x+)(\.(\d+|x+)){2,}$/.test(address) || isIP(address) !== 0) continue;
+    const message = `The address of ${name}, ${address}, is not an IP address.`;
+    const next = 'Give four numbers up to 255, without leading zeros.';
+    yield { code: 'invalid-value', message, host: name, path: ['hosts', index, 'address'], next };
   }
 }
 
@@ -56,6 +67,7 @@ function* checkAddresses(settings: Settings): Generator<Finding> {
 export function* checkHosts(settings: Settings): Generator<Finding> {
   const { hosts } = settings;
   yield* checkNames(hosts);
+  yield* checkSpelling(hosts);
   yield* checkAddresses(settings);
   if (hosts.length > 0 && !hosts.some((host) => hasRole(host, 'control-plane'))) {
     const next = 'Give one or three hosts the role control-plane.';

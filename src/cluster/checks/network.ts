@@ -91,10 +91,10 @@ function* checkSizes({ network, hosts }: Settings): Generator<Finding> {
   }
 }
 
-function* checkCalico({ network: { calico }, hosts }: Settings): Generator<Finding> {
+function* checkCalico({ network: { calico, plugin }, hosts }: Settings): Generator<Finding> {
   const { routeReflectors = [], peers = [], encapsulation } = calico ?? {};
   if (routeReflectors.length + peers.length === 0) return;
-  if (encapsulation === 'vxlan') {
+  if (encapsulation === 'vxlan' && plugin === 'calico') {
     const message = 'Route reflectors and peers need BGP, which Calico does not run with the encapsulation vxlan.';
     const next = 'Set network.calico.encapsulation to ipip or none.';
     yield { code: 'calico-settings', message, path: ['network', 'calico', 'encapsulation'], next };

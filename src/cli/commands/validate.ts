@@ -1,0 +1,55 @@
+import type { Command } from 'commander';
+import type { Settings } from '../../cluster/settings.js';
+import { count, groupBy } from '../format.js';
+import { clusterOptions, DEFAULT_FILE, loadFrom, type ClusterFlags, type Loaded } from '../options.js';
+import { oneLine, stderr, stdout } from '../output.js';
+
+const MOST_PROBLEMS = 50;
+
+function ignoredLines(ignored: Loaded['ignored']): string[] {
+  if (ignored.length === 0) return [];
+  const alike = groupBy(ignored, ({ reason }) => reason).flatMap((group) => [
+    `  ${oneLine(group.map(({ name }) => name).join(', '))}`,
+    `    ${stdout.paint('dim', oneLine(group[0].reason))}`,
+  ]);
+  return [`Ignored ${count(ignored.length, 'setting')}:`, ...alike, ''];
+}
+
+function summaryOf({ name, hosts, kubernetes, etcd, network }: Settings): string {
+  const having = (role: string): number => hosts.filter(({ roles }) => roles.some((each) => each === role)).length;
+  const roles = `${count(having('control-plane'), 'control plane')}, ${count(having('worker'), 'worker')}`;
+  return `${name}: Kubernetes ${kubernetes.version} on ${count(hosts.length, 'host')} (${roles}), ${etcd.mode} etcd, network ${network.plugin}`;
+}
+
+async function validate(flags: ClusterFlags): Promise<void> {
+  const [{ cluster, problems, ignored, inventory }, { settingsOf }, { redact }, { renderProblems }, { EXIT }] =
+    await Promise.all([
+      loadFrom(flags),
+      import('../../cluster/settings.js'),
+      import('../../formats/redact.js'),
+      import('../problems.js'),
+      import('../exit.js'),
+    ]);
+  const settings = cluster && settingsOf(cluster);
+  if (problems.length > 0) process.exitCode = EXIT.refused;
+  if (flags.output === 'json') {
+    return stdout.json({ cluster: settings && redact(settings), problems, ignored, dialect: inventory?.dialect });
+  }
+  stdout.print(ignoredLines(ignored));
+  if (problems.length > 0 || !settings) {
+    const rest = problems.length > MOST_PROBLEMS ? `; these are the first ${MOST_PROBLEMS}, and -o json lists all` : '';
+    stderr.print([...renderProblems(problems.slice(0, MOST_PROBLEMS), stderr), '']);
+    return stderr.print(`Found ${count(problems.length, 'problem')}${rest}.`);
+  }
+  const kind = inventory ? `${inventory.dialect} inventory` : 'cluster file';
+  stdout.print([
+    `${stdout.paint('green', '✓')} ${oneLine(flags.file ?? DEFAULT_FILE)} is a valid ${kind}.`,
+    `  ${summaryOf(settings)}`,
+  ]);
+}
+
+export function registerValidate(program: Command): void {
+  clusterOptions(program.command('validate'))
+    .description('check a cluster file or an inventory, offline')
+    .action(validate);
+}

@@ -1,0 +1,63 @@
+import { parse, tokenize } from '@huggingface/jinja';
+import { messageOf } from '../../../base/errors.js';
+import { TemplateError } from './values.js';
+
+// The library parses; its interpreter is not used, because it reads undefined names as empty text and needs every
+// variable beforehand. It does not export the types of its nodes, so those that we evaluate are declared here.
+
+export interface Identifier {
+  type: 'Identifier';
+  value: string;
+}
+
+export interface Call {
+  type: 'CallExpression';
+  callee: Node;
+  args: Node[];
+}
+
+export type Node =
+  | Identifier
+  | Call
+  | { type: 'StringLiteral' | 'Comment'; value: string }
+  | { type: 'IntegerLiteral' | 'FloatLiteral'; value: number }
+  | { type: 'ArrayLiteral' | 'TupleLiteral'; value: Node[] }
+  | { type: 'ObjectLiteral'; value: Map<Node, Node> }
+  | { type: 'MemberExpression'; object: Node; property: Node; computed: boolean }
+  | { type: 'SliceExpression'; start?: Node; stop?: Node; step?: Node }
+  | { type: 'KeywordArgumentExpression'; key: Identifier; value: Node }
+  | { type: 'FilterExpression'; operand: Node; filter: Identifier | Call }
+  | { type: 'TestExpression'; operand: Node; negate: boolean; test: Identifier }
+  | { type: 'UnaryExpression'; operator: { value: string }; argument: Node }
+  | { type: 'BinaryExpression'; operator: { value: string }; left: Node; right: Node }
+  | { type: 'SelectExpression'; lhs: Node; test: Node }
+  | { type: 'Ternary'; condition: Node; trueExpr: Node; falseExpr: Node }
+  | { type: 'If'; test: Node; body: Node[]; alternate: Node[] }
+  | { type: 'For'; loopvar: Node; iterable: Node; body: Node[]; defaultBlock: Node[] }
+  | { type: 'Set'; assignee: Node; value: Node | null };
+
+export function isTemplate(text: string): boolean {
+  return text.includes('{{') || text.includes('{%');
+}
+
+/** Rewrites what Ansible allows and the parser does not. */
+function adapt(template: string): string {
+  return template
+    .replace(/\{\{.*?\}\}/gs, (expression) => expression.replaceAll('\\', '\\\\'))
+    .replace(/\{[{%].*?[}%]\}/gs, (code) =>
+      code
+        .replace(/\|\s*(?:ansible|community)\.\w+\./g, '| ')
+        .replace(/\sis\s+(not\s+)?(\w+)\s*\(/g, (_, not: string | undefined, test: string) => {
+          return ` | ${not ? '_fails' : '_passes'}('${test}', `;
+        }),
+    );
+}
+
+export function parseTemplate(template: string): Node[] {
+  try {
+    return (parse(tokenize(adapt(template), { trim_blocks: true })) as unknown as { body: Node[] }).body;
+  } catch (error) {
+    // The parser's message may quote the text, which may be a password.
+    throw new TemplateError('template-unsupported', 'is not valid Jinja', { cause: messageOf(error) });
+  }
+}

@@ -1,0 +1,44 @@
+import { basename, join } from 'node:path';
+import { formatOf } from '../detect.js';
+import { readSource, refusal, type Source } from '../source.js';
+import { readIni } from './ini.js';
+import { Inventory } from './inventory.js';
+import { entriesIn, statOf } from './var-files.js';
+import { isEncrypted, type Vault } from './vault.js';
+import { readYamlInventory } from './yaml-inventory.js';
+
+const NEVER = /\.(orig|bak|backup|old|retry|swp|py[co]?|sh|md|txt|rst|creds|gpg|log|tar|t?gz|zip|png|pem|crt|key)$/i;
+/** Ansible skips these in a folder, and many a folder keeps the sample's inventory.ini beside the real hosts.yaml. */
+const LAST_RESORT = /\.(ini|cfg|example|sample)$/i;
+
+/** The inventory files in a folder: those to read, and those passed over for them. */
+export async function inventoriesIn(folder: string): Promise<{ sources: Source[]; skipped: string[] }> {
+  const found: Source[] = [];
+  for (const name of await entriesIn(folder)) {
+    const file = join(folder, name);
+    if (NEVER.test(name) || name === 'ansible.cfg' || !(await statOf(file)).isFile()) continue;
+    const named = /hosts|inventory/i.test(name);
+    // What is neither named nor typed like an inventory may be anything, even a binary.
+    if (!named && !/\.(ini|cfg|ya?ml|json)$|^[^.]+$/i.test(name)) continue;
+    const source = await readSource(file);
+    if (isEncrypted(source.text) ? named : formatOf(source.text) !== 'native') found.push(source);
+  }
+  const preferred = found.filter(({ file }) => !LAST_RESORT.test(file));
+  const sources = preferred.length > 0 ? preferred : found;
+  return { sources, skipped: found.filter((source) => !sources.includes(source)).map(({ file }) => basename(file)) };
+}
+
+/** Reads inventory files into one inventory, without their group_vars and host_vars. */
+export async function readInventory(sources: Source[], vault: Vault): Promise<Inventory> {
+  const inventory = new Inventory({ file: sources[0]?.file ?? '', line: 1 });
+  for (const each of sources) {
+    const source = await vault.open(each);
+    if (source.text.startsWith('#!')) {
+      const next = 'Save its hosts with `ansible-inventory --list --yaml`, and give that file.';
+      const message = 'This is a script, and Kubewright runs no dynamic inventories.';
+      throw refusal({ code: 'unknown-format', message, file: source.file, line: 1, next });
+    }
+    (formatOf(source.text) === 'ini' ? readIni : readYamlInventory)(source, inventory);
+  }
+  return inventory;
+}

@@ -1,0 +1,124 @@
+import type { Refusal } from '../../base/errors.js';
+import type { Position } from '../../cluster/cluster.js';
+import type { InventoryHost } from '../ansible/inventory.js';
+import { pythonValue } from '../ansible/python.js';
+import type { Fallbacks } from '../ansible/variables.js';
+import { refusal } from '../source.js';
+import { isNull, type Mapping, type Scalar, type Tree } from '../tree.js';
+import type { Reading } from './reading.js';
+
+/** The text of a scalar, and undefined for anything else. */
+export function textIn(tree: Tree | undefined): string | undefined {
+  return tree?.kind === 'scalar' && !isNull(tree) ? tree.text : undefined;
+}
+
+export function flagIn(tree: Tree | undefined): boolean | undefined {
+  const text = textIn(tree) ?? '';
+  return /^(true|yes|on|y|1)$/i.test(text) ? true : /^(false|no|off|n|0)$/i.test(text) ? false : undefined;
+}
+
+/** What a rule sees: the variables of one host, or those of the cluster as a whole. An empty value is not set. */
+export class Values {
+  /** Where the variable that was last read is set. */
+  at: Position;
+
+  constructor(
+    readonly reading: Reading,
+    /** For the cluster, its first control plane. */
+    readonly host: InventoryHost,
+    private readonly find: (name: string, standIns?: Fallbacks) => Tree | undefined,
+  ) {
+    this.at = host.at;
+  }
+
+  get(name: string, standIns?: Fallbacks): Tree | undefined {
+    const tree = this.find(name, standIns);
+    if (!tree || isNull(tree) || textIn(tree) === '') return undefined;
+    this.at = tree.at;
+    return tree;
+  }
+
+  /** The first of these that is set. The others count as read, since they mean the same. */
+  first(...names: string[]): Tree | undefined {
+    let found: Tree | undefined;
+    for (const name of names) {
+      if (found) this.reading.variables.used.add(name);
+      else found = this.get(name);
+    }
+    return found;
+  }
+
+  text(...names: string[]): string | undefined {
+    return this.shaped(names, 'a single value', (tree): Scalar | false => tree.kind === 'scalar' && tree)?.text;
+  }
+
+  /** In lower case. */
+  choice(...names: string[]): string | undefined {
+    return this.text(...names)?.toLowerCase();
+  }
+
+  number(name: string): number | undefined {
+    const parse = (tree: Tree): [number] | false => /^-?\d+$/.test(textIn(tree) ?? '') && [Number(textIn(tree))];
+    return this.shaped([name], 'a whole number', parse)?.[0];
+  }
+
+  flag(...names: string[]): boolean | undefined {
+    return this.shaped(names, 'true or false', (tree) => flagIn(tree) !== undefined && [flagIn(tree)])?.[0];
+  }
+
+  /** Undefined for an empty list, too. A single value is a list of one. */
+  list(name: string): Tree[] | undefined {
+    const items = this.shaped([name], 'a list', (written) => {
+      const tree = this.structured(written);
+      return tree.kind === 'list' ? tree.items : tree.kind === 'scalar' ? [tree] : tree.entries.size === 0 && [];
+    });
+    return items?.length ? items : undefined;
+  }
+
+  texts(name: string): string[] {
+    return (this.list(name) ?? []).map((item) => {
+      if (item.kind !== 'scalar') throw this.invalid(name, 'a list of single values');
+      return item.text;
+    });
+  }
+
+  /** Undefined for an empty mapping, too. */
+  mapping(name: string): Mapping | undefined {
+    const tree = this.shaped([name], 'a mapping', (written): Mapping | false => {
+      const value = this.structured(written);
+      return value.kind === 'mapping' && value;
+    });
+    return tree?.entries.size ? tree : undefined;
+  }
+
+  /** Whether the host is in a group, by the group's usual name. */
+  isIn(group: string): boolean {
+    return this.reading.members(group).has(this.host);
+  }
+
+  /** Records that something is not acted on, or not quite as written. */
+  ignore(name: string, reason: string): void {
+    this.reading.ignore(name, reason);
+  }
+
+  invalid(name: string, expected: string): Refusal {
+    const next = `Correct it, or override it with -e ${name}=VALUE.`;
+    return refusal({ code: 'invalid-value', message: `${name} must be ${expected}.`, ...this.at, next });
+  }
+
+  unsupported(message: string, override: string): Refusal {
+    return refusal({ code: 'unsupported-setting', message, ...this.at, next: `To go on anyway, add ${override}.` });
+  }
+
+  /** A list or mapping may come as text, from `-e name=[...]` or a quoted INI value. */
+  private structured(tree: Tree): Tree {
+    return tree.kind === 'scalar' && /^[[{]/.test(tree.text) ? pythonValue(tree.text, tree.at) : tree;
+  }
+
+  private shaped<T>(names: string[], expected: string, convert: (tree: Tree) => T | false): T | undefined {
+    const tree = this.first(...names);
+    const value = tree && convert(tree);
+    if (value === false) throw this.invalid(names.find((name) => this.get(name)) ?? '', expected);
+    return value;
+  }
+}

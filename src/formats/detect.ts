@@ -8,5 +8,7 @@ const GROUP_KEY = /(?:^[ \t]+|[{,][ \t]*)["']?(?:hosts|children)["']?[ \t]*:/im;
 export function formatOf(text: string): 'native' | 'ini' | 'yaml' {
   const content = text.replace(/^[ \t]*[#;].*$/gm, '').trimStart();
   if (!YAML_START.test(content) && (INI_SECTION.test(content) || /^\S+[ \t]+ansible_\w+=/.test(content))) return 'ini';
+  // A playbook also has `hosts:`, but is a list.
+  if (/^(---\s+)?- /.test(content)) return 'native';
   return !NATIVE_KEY.test(content) && GROUP_KEY.test(content) ? 'yaml' : 'native';
 }

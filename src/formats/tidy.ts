@@ -53,7 +53,11 @@ class Tidier {
     }
     if (tree.kind === 'mapping') {
       const object = alternative(schema, 'object');
-      return object ? this.tidyMapping(tree, object, path) : tree;
+      // A union may have several mappings, as a secret has `env` and `file`.
+      const properties = Object.fromEntries(
+        (schema.anyOf ?? [schema]).flatMap((each) => Object.entries(each.properties ?? {})),
+      );
+      return object ? this.tidyMapping(tree, { ...object, properties }, path) : tree;
     }
     if (isNull(tree)) return tree;
     // `roles: worker` can only mean a list of one.

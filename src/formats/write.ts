@@ -80,10 +80,11 @@ function lay(document: Document): void {
 /** A cluster file for a cluster that was read from elsewhere, with the tool's defaults spelled out and no password. */
 export function clusterFileOf(cluster: Cluster, origin: string, ignored: Ignored[]): string {
   const { version } = settingsOf(cluster).kubernetes;
-  const { name, hosts } = cluster.spec;
+  const { name } = cluster.spec;
+  const hosts = cluster.spec.hosts.map((host) => (host.address === host.name ? { ...host, address: undefined } : host));
   const head = { apiVersion: 'kubewright/v1', kind: 'Cluster', name, kubernetes: { version }, ssh: undefined, hosts };
   const variables = new Map<string, string>();
-  const referenced = withReferences(merge(head, cluster.defaults, cluster.spec), variables);
+  const referenced = withReferences(merge(head, cluster.defaults, cluster.spec, { hosts }), variables);
   const safe = withoutSecrets(referenced);
   const notes = [`Made from ${origin}.`];
   if (variables.size > 0)

@@ -29,14 +29,20 @@ async function init(flags: InitFlags): Promise<void> {
   ]);
   const { file = DEFAULT_FILE } = flags;
   const text = await textFor(flags);
-  if (file === '-') return stdout.write(text);
+  if (file === '-') {
+    stdout.write(text);
+    return;
+  }
   await writeFile(file, text, { flag: 'wx' }).catch((error: unknown) => {
     const problem = hasCode(error, 'EEXIST')
       ? { code: 'file-exists', message: `${file} exists already, and was left as it is.` }
       : { code: 'file-unwritable', message: `${file} cannot be written: ${messageOf(error)}.` };
     throw new Refusal([{ ...problem, file, next: 'Name another file with -f.' }]);
   });
-  if (flags.output === 'json') return stdout.json({ file });
+  if (flags.output === 'json') {
+    stdout.json({ file });
+    return;
+  }
   const plan = `kubewright plan${file === DEFAULT_FILE ? '' : ` -f ${quote(file)}`}`;
   stdout.print(
     `Wrote ${file}. ${flags.from === undefined ? 'Put your hosts in it' : 'Look it over'}, then run \`${plan}\`.`,

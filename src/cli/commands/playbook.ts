@@ -149,9 +149,14 @@ async function play(name: string, given: PlaybookFlags): Promise<void> {
   const { cluster, intent, flags, ignored } = await interpret(name, given);
   const { mentionIgnored } = await import('../hints.js');
   mentionIgnored(ignored, flags);
-  if (given.syntaxCheck) return stderr.print('The inventory is valid.');
-  if (!intent)
-    return stderr.print('Nothing to do: every run looks at all hosts, so there are no facts to gather first.');
+  if (given.syntaxCheck) {
+    stderr.print('The inventory is valid.');
+    return;
+  }
+  if (!intent) {
+    stderr.print('Nothing to do: every run looks at all hosts, so there are no facts to gather first.');
+    return;
+  }
   const { runChange, showPlan } = await import('../change.js');
   await (given.check ? showPlan : runChange)(cluster, intent, flags);
 }

@@ -33,13 +33,15 @@ async function validate(flags: ClusterFlags): Promise<void> {
   const settings = cluster && settingsOf(cluster);
   if (problems.length > 0) process.exitCode = EXIT.refused;
   if (flags.output === 'json') {
-    return stdout.json({ cluster: settings && redact(settings), problems, ignored, dialect: inventory?.dialect });
+    stdout.json({ cluster: settings && redact(settings), problems, ignored, dialect: inventory?.dialect });
+    return;
   }
   stdout.print(ignoredLines(ignored));
   if (problems.length > 0 || !settings) {
     const rest = problems.length > MOST_PROBLEMS ? `; these are the first ${MOST_PROBLEMS}, and -o json lists all` : '';
     stderr.print([...renderProblems(problems.slice(0, MOST_PROBLEMS), stderr), '']);
-    return stderr.print(`Found ${count(problems.length, 'problem')}${rest}.`);
+    stderr.print(`Found ${count(problems.length, 'problem')}${rest}.`);
+    return;
   }
   const kind = inventory ? `${inventory.dialect} inventory` : 'cluster file';
   stdout.print([

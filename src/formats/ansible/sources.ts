@@ -1,4 +1,5 @@
 import { basename, join } from 'node:path';
+import { problemOf } from '../../base/errors.js';
 import { formatOf } from '../detect.js';
 import { readSource, refusal, type Source } from '../source.js';
 import { readIni } from './ini.js';
@@ -20,7 +21,11 @@ export async function inventoriesIn(folder: string): Promise<{ sources: Source[]
     const named = /hosts|inventory/i.test(name);
     // What is neither named nor typed like an inventory may be anything, even a binary.
     if (!named && !/\.(ini|cfg|ya?ml|json)$|^[^.]+$/i.test(name)) continue;
-    const source = await readSource(file);
+    const source = await readSource(file).catch((error: unknown) => {
+      if (!named && ['file-not-text', 'input-too-large'].includes(problemOf(error).code)) return undefined;
+      throw error;
+    });
+    if (!source) continue;
     if (isEncrypted(source.text) ? named : formatOf(source.text) !== 'native') found.push(source);
   }
   const preferred = found.filter(({ file }) => !LAST_RESORT.test(file));

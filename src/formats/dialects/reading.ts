@@ -9,6 +9,9 @@ import { textIn, Values } from './values.js';
 const DEFINING =
   /^(kube_version|k8s_ver|container_(manager|runtime)|kube_network_plugin|cluster_network)$|cidr$|_subnet$|_addresses$/i;
 
+/** Settings that Ansible would apply only to the hosts that have them. */
+const PER_NODE = /^kubelet_|_reserved|^eviction_|^max_pods$|_sysctl$|^https?_proxy$/i;
+
 /** The state of turning one inventory into a cluster. */
 export class Reading {
   readonly ignored = new Map<string, string>();
@@ -17,7 +20,11 @@ export class Reading {
   private readonly memberships = new Map<string, Set<InventoryHost>>();
   private readonly shared = new Map<string, Tree | undefined>();
 
-  constructor(readonly variables: Variables) {
+  constructor(
+    readonly variables: Variables,
+    /** The groups of the hosts that run a kubelet. */
+    private readonly nodeGroups: string[],
+  ) {
     const { precedence } = variables;
     const layers = new Set<Vars>([...precedence.inventory.hosts.values()].flatMap((host) => precedence.layersOf(host)));
     for (const name of new Set([...layers].flatMap((vars) => [...vars.keys()]))) {
@@ -83,6 +90,10 @@ export class Reading {
         throw refusal({ code: 'conflicting-values', message, ...value.at, next: `Settle it with -e ${name}=VALUE.` });
       }
       this.ignore(name, `It differs between hosts, but is one setting here; the value of ${first.host.name} is used.`);
+    }
+    const lacks = (host: InventoryHost): boolean => this.spellingFor(host, name) === undefined;
+    if (first && PER_NODE.test(name) && this.nodeGroups.some((group) => [...this.members(group)].some(lacks))) {
+      this.ignore(name, 'It is set for some hosts only, but is one setting here, and so holds for all.');
     }
     return first?.value;
   }

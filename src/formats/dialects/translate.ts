@@ -24,8 +24,14 @@ function groupsOf(inventory: Inventory, nodeNames: Map<InventoryHost, string>): 
 }
 
 /** Unlike other variables, `kubewright` is merged from all the places that set it, so that -e can add to it. */
-function nativeSettings({ reading: { variables }, host }: Values, obstacles: Obstacle[]): Tree[] {
-  const definitions = variables.precedence.layersOf(host).flatMap((vars) => vars.get(NATIVE) ?? []);
+function nativeSettings({ reading, host }: Values, hosts: InventoryHost[], obstacles: Obstacle[]): Tree[] {
+  const { variables } = reading;
+  const definitionsFor = (each: InventoryHost): Tree[] =>
+    variables.precedence.layersOf(each).flatMap((vars) => vars.get(NATIVE) ?? []);
+  const definitions = definitionsFor(host);
+  if (hosts.flatMap(definitionsFor).some((definition) => !definitions.includes(definition))) {
+    reading.ignore(NATIVE, `It counts only where it is set for the first control plane, ${host.name}.`);
+  }
   if (definitions.length > 0) variables.used.add(NATIVE);
   return definitions.reverse().flatMap(
     (definition) =>
@@ -46,7 +52,10 @@ function switchesOf(cluster: Values, obstacles: Obstacle[]): Switches {
 /** Turns an inventory into the content of a cluster file, by its dialect's tables. */
 export function translate(variables: Variables, dialect: Dialect): Draft & Required<Pick<Draft, 'inventory'>> {
   const { inventory } = variables.precedence;
-  const reading = new Reading(variables);
+  const reading = new Reading(
+    variables,
+    dialect.memberGroups.filter((group) => group !== 'etcd'),
+  );
   const [first, ...others] = new Set(dialect.memberGroups.flatMap((group) => [...reading.members(group)]));
   if (!first) {
     const [group] = dialect.memberGroups;
@@ -63,7 +72,7 @@ export function translate(variables: Variables, dialect: Dialect): Draft & Requi
   const settings = applyRules(dialect.clusterRules, cluster, obstacles);
   checkRestrictions(dialect.restrictions, cluster, obstacles);
   attempt(obstacles, () => dialect.remark(cluster));
-  const overrides = nativeSettings(cluster, obstacles);
+  const overrides = nativeSettings(cluster, ordered, obstacles);
   const switches = switchesOf(cluster, obstacles);
 
   ignoreUnused(reading, ordered, dialect);

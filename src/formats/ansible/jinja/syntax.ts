@@ -1,5 +1,4 @@
-import { parse, tokenize } from '@huggingface/jinja';
-import { messageOf } from '../../../base/errors.js';
+import * as jinja from '@huggingface/jinja';
 import { TemplateError } from './values.js';
 
 // The library parses; its interpreter is not used, because it reads undefined names as empty text and needs every
@@ -36,6 +35,11 @@ export type Node =
   | { type: 'For'; loopvar: Node; iterable: Node; body: Node[]; defaultBlock: Node[] }
   | { type: 'Set'; assignee: Node; value: Node | null };
 
+const { parse, tokenize } = jinja as unknown as {
+  tokenize: (template: string, options: { trim_blocks: boolean }) => unknown[];
+  parse: (tokens: unknown[]) => { body: Node[] };
+};
+
 export function isTemplate(text: string): boolean {
   return text.includes('{{') || text.includes('{%');
 }
@@ -55,9 +59,9 @@ function adapt(template: string): string {
 
 export function parseTemplate(template: string): Node[] {
   try {
-    return (parse(tokenize(adapt(template), { trim_blocks: true })) as unknown as { body: Node[] }).body;
+    return parse(tokenize(adapt(template), { trim_blocks: true })).body;
   } catch (error) {
     // The parser's message may quote the text, which may be a password.
-    throw new TemplateError('template-unsupported', 'is not valid Jinja', { cause: messageOf(error) });
+    throw new TemplateError('template-unsupported', 'is not valid Jinja', { cause: error });
   }
 }

@@ -5,7 +5,7 @@ import type { Shipped } from '../dialect.js';
 export const SHIPPED: Shipped = {
   ...all(
     false,
-    `OS_HARDEN CHANGE_CA DOCKER_ENABLE_REMOTE_API DIRECT_ROUTING HARBOR_WITH_TRIVY network_check_enabled
+    `OS_HARDEN CHANGE_CA DOCKER_ENABLE_REMOTE_API ENABLE_REMOTE_API DIRECT_ROUTING HARBOR_WITH_TRIVY network_check_enabled
       cilium_connectivity_check cilium_hubble_enabled cilium_hubble_ui_enabled ingress_nginx_metrics_enabled
       headlamp_install dashboard_install local_path_provisioner_install nfs_provisioner_install openebs_install
       prom_install node_problem_detector_install kubeblocks_install higress_install ingress_nginx_install argocd_install`,
@@ -22,6 +22,7 @@ export const SHIPPED: Shipped = {
   CONTAINERD_ROOT_DIR: '/var/lib/containerd',
   CONTAINERD_SERVICE_NAME: 'containerd.service',
   CONTAINERD_STATE_DIR: '/run/containerd',
+  CONTAINERD_STORAGE_DIR: '/var/lib/containerd',
   CONTEXT_NAME: /^context-\{\{/,
   DOCKER_STORAGE_DIR: '/var/lib/docker',
   ENABLE_SETTING_HOSTNAME: true,

@@ -55,6 +55,7 @@ const RESTRICTIONS: Restriction[] = [
   { name: 'kube_network_plugin_multus', allowed: ['false'], why: 'Multus is not installed' },
   { name: 'dns_mode', allowed: ['coredns', 'coredns_dual'], why: 'the cluster DNS is CoreDNS' },
   { name: 'cloud_provider', allowed: [''], why: 'no cloud controller is installed' },
+  { name: 'calico_network_backend', allowed: ['vxlan', 'bird'], why: 'Calico also does the routing' },
   { name: 'calico_bpf_enabled', allowed: ['false'], why: "Calico's eBPF data plane is not set up" },
   { name: 'calico_wireguard_enabled', allowed: ['false'], why: 'traffic between pods would not be encrypted' },
   { name: 'kube_api_anonymous_auth', allowed: ['true'], why: "kubeadm's discovery and probes need anonymous requests" },

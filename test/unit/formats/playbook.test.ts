@@ -1,0 +1,104 @@
+import { readFileSync } from 'node:fs';
+import { join, resolve } from 'node:path';
+import { Command } from 'commander';
+import { split } from 'shlex';
+import { describe, expect, it, onTestFinished, vi } from 'vitest';
+import { registerInit } from '../../../src/cli/commands/init.js';
+import { interpret, playbookOptions, type Invocation } from '../../../src/cli/commands/playbook.js';
+import { registerValidate } from '../../../src/cli/commands/validate.js';
+import { stdout } from '../../../src/cli/output.js';
+import { settingsOf } from '../../../src/cluster/settings.js';
+import { fixture, folderOf, TWO_HOSTS } from './files.js';
+
+/** Only the command line's meaning is worked out; nothing connects. */
+async function meaningOf(line: string, inventory = fixture('kubespray/hosts.yaml')): Promise<Invocation> {
+  const command = playbookOptions(new Command().exitOverride());
+  command.parse([...split(line), '-i', inventory], { from: 'user' });
+  return interpret(command.args[0] ?? '', command.opts());
+}
+
+describe('playbook', () => {
+  it('takes the upgrade of one worker as people write it', async () => {
+    const line = 'upgrade-cluster.yml --become --become-user=root -K -e kube_version=v1.35.2 --limit "worker1"';
+    const { cluster, intent, flags } = await meaningOf(line);
+    expect(intent).toEqual({ action: 'apply', only: 'upgrade', limit: 'worker1' });
+    expect(flags).toMatchObject({ yes: true, askSudoPass: true });
+    expect(cluster.spec.kubernetes?.version).toBe('1.35.2');
+    expect(cluster.spec.hosts).toHaveLength(4);
+  });
+
+  it.each<[string, object | undefined, boolean | undefined]>([
+    ['cluster.yml -bvvv --diff', { action: 'apply', only: 'install' }, true],
+    ['playbooks/scale.yml -l rack', { action: 'apply', only: 'scale', limit: 'rack' }, true],
+    ['upgrade_cluster.yml -e upgrade_node_confirm=true', { action: 'apply', only: 'upgrade' }, false],
+    ['remove-node.yml -e node=worker1,rack01', { action: 'remove', hosts: ['worker1', 'rack01'], force: false }, false],
+    [
+      'remove-node.yml -e "node=rack reset_nodes=false" -e skip_confirmation=yes --limit rack02',
+      { action: 'remove', hosts: ['rack02'], force: true },
+      true,
+    ],
+    ['reset.yml', { action: 'reset' }, false],
+    ['kubernetes_sigs.kubespray.reset -e reset_confirmation=yes', { action: 'reset' }, true],
+    ['playbooks/facts.yml', undefined, undefined],
+  ])('%s', async (line, expected, yes) => {
+    const { intent, flags } = await meaningOf(line);
+    expect([intent, flags.yes]).toEqual([expected, yes]);
+  });
+
+  it.each([
+    ['clustre.yml', 'unknown-playbook'],
+    ['remove-node.yml', 'missing-key'],
+    ['remove-node.yml -e node=nobody', 'limit-no-match'],
+    ['reset.yml -e skip_confirmation=true', 'confirmation-needed'],
+    ['reset.yml -e reset_confirmation=no', 'confirmation-needed'],
+    ['reset.yml --limit ""', 'limit-no-match'],
+    ['cluster.yml --tags network', 'usage'],
+    ['cluster.yml --become-user=postgres', 'unsupported-setting'],
+  ])('refuses %s', async (line, code) => {
+    await expect(meaningOf(line)).rejects.toMatchObject({ problems: [{ code }] });
+  });
+
+  it("lets the inventory's login win over the options, and reads -f as forks", async () => {
+    const folder = folderOf({ hosts: `${TWO_HOSTS}w2 ansible_user=own`, retry: 'w1\nw2\n' });
+    const line = `scale.yml -u ops --private-key id -f 3 -T 9 -k --limit @${join(folder, 'retry')}`;
+    const { cluster, intent, flags } = await meaningOf(line, join(folder, 'hosts'));
+    const { hosts, ssh, timeouts } = settingsOf(cluster);
+    expect(hosts.map((host) => host.ssh?.user)).toEqual(['ops', 'ops', 'own']);
+    expect([ssh?.keyFile, timeouts.connect]).toEqual([resolve('id'), '9s']);
+    expect([intent, flags]).toMatchObject([{ limit: 'w1,w2' }, { concurrency: 3, askPass: true }]);
+  });
+});
+
+async function run(...words: string[]): Promise<{ output: string; status: unknown }> {
+  const write = vi.spyOn(stdout, 'write').mockImplementation(() => undefined);
+  onTestFinished(() => write.mockRestore());
+  const program = new Command().exitOverride();
+  registerInit(program);
+  registerValidate(program);
+  await program.parseAsync(words, { from: 'user' });
+  const status = process.exitCode;
+  process.exitCode = undefined;
+  return { output: write.mock.calls.join(''), status };
+}
+
+describe('init and validate', () => {
+  it('init never overwrites', async () => {
+    const file = join(folderOf({}), 'cluster.yaml');
+    await run('init', '-f', file);
+    await expect(run('init', '-f', file, '--from', fixture('kubeasz'))).rejects.toMatchObject({
+      problems: [{ code: 'file-exists' }],
+    });
+    expect(readFileSync(file, 'utf8')).toContain('name: my-cluster');
+  });
+
+  it('validate gives the cluster, the problems and what is ignored as JSON, without secrets', async () => {
+    const { output, status } = await run('validate', '-o', 'json', '-f', fixture('kubespray'), '-e', 'dns_mode=none');
+    expect(status).toBe(2);
+    expect(JSON.parse(output)).toMatchObject({
+      cluster: { name: 'shop.test', network: { plugin: 'calico' } },
+      problems: [{ code: 'unsupported-setting' }],
+      ignored: expect.arrayContaining([{ name: 'ntp_enabled', reason: expect.any(String) }]),
+    });
+    expect(output).not.toContain('not-for-printing');
+  });
+});

@@ -4,7 +4,7 @@ import { readExtraVars } from './ansible/extra-vars.js';
 import type { Vars } from './ansible/inventory.js';
 import { Precedence } from './ansible/precedence.js';
 import { inventoriesIn, readInventory } from './ansible/sources.js';
-import { entriesIn, readVarFiles, statOf, varsOf } from './ansible/var-files.js';
+import { entriesIn, readVarFiles, varsOf } from './ansible/var-files.js';
 import { Variables } from './ansible/variables.js';
 import { Vault } from './ansible/vault.js';
 import type { Draft, Ignored } from './assemble.js';
@@ -12,11 +12,11 @@ import type { Dialect } from './dialects/dialect.js';
 import { deriveGroups, recognise } from './dialects/recognise.js';
 import { translate } from './dialects/translate.js';
 import type { LoadOptions } from './load.js';
-import { readSource, refusal, type Source } from './source.js';
+import { readSource, refusal, statOf, type Source } from './source.js';
 import { scalar } from './tree.js';
 
 async function sourcesAt(path: string, ignored: Ignored[]): Promise<Source[]> {
-  if (!(await statOf(path)).isDirectory()) return [await readSource(path)];
+  if (!statOf(path).isDirectory()) return [await readSource(path)];
   const { sources, skipped } = await inventoriesIn(path);
   const reason = 'As in Ansible, it is passed over for the other inventory in the folder.';
   ignored.push(...skipped.map((name) => ({ name, reason })));

@@ -1,10 +1,9 @@
-import { stat } from 'node:fs/promises';
 import { Refusal, type Problem } from '../base/errors.js';
 import type { Cluster } from '../cluster/cluster.js';
 import { assemble, type Draft, type Ignored } from './assemble.js';
 import { formatOf } from './detect.js';
 import type { Switches } from './playbook.js';
-import { readSource, refusal, unreadable, type Source } from './source.js';
+import { readSource, refusal, statOf, type Source } from './source.js';
 import { isNull } from './tree.js';
 import { readYaml } from './yaml.js';
 
@@ -43,10 +42,7 @@ function readNative(source: Source, options: LoadOptions): Draft {
 }
 
 async function read(path: string, options: LoadOptions): Promise<Draft> {
-  const stats = await stat(path).catch((error: unknown) => {
-    throw unreadable(path, error);
-  });
-  const source = stats.isDirectory() ? undefined : await readSource(path);
+  const source = statOf(path).isDirectory() ? undefined : await readSource(path);
   const isNative = source && formatOf(source.text) === 'native' && !/^(\$ANSIBLE_VAULT;|#!)/.test(source.text);
   if (isNative) return readNative(source, options);
   const { readInventoryDraft } = await import('./inventory.js');

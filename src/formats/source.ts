@@ -1,4 +1,4 @@
-import { createReadStream } from 'node:fs';
+import { createReadStream, readFileSync, statSync, type Stats } from 'node:fs';
 import { buffer } from 'node:stream/consumers';
 import { hasCode, messageOf, Refusal, type Problem } from '../base/errors.js';
 import { LIMITS } from './limits.js';
@@ -42,11 +42,13 @@ function decodeBytes(bytes: Buffer): string {
 
 /** Text with Unix line ends and no byte order mark, from UTF-8, UTF-16 or a legacy code page. */
 export function decode(file: string, bytes: Buffer): Source {
-  const text = decodeBytes(bytes)
+  const lines = decodeBytes(bytes)
     .replace(/\r+\n|\r/g, '\n')
-    .replace(/^\uFEFF+/gm, '')
-    // Indentation pasted from a web page.
-    .replace(/^[ \u00A0]+/gm, (indent) => ' '.repeat(indent.length));
+    .replace(/^\uFEFF+/gm, '');
+  // Non-breaking spaces pasted from a web page, in the indentation and after a key.
+  const text = lines.includes('\u00A0')
+    ? lines.replace(/^[ \u00A0-]*(?:[\w.-]+:\u00A0+)?/gm, (start) => start.replaceAll('\u00A0', ' '))
+    : lines;
   if (!text.includes('\0')) return { file, text };
   throw refusal({ code: 'file-not-text', message: 'This is not a text file.', file, next: 'Save it as UTF-8.' });
 }
@@ -60,9 +62,23 @@ export function unreadable(file: string, error: unknown): Refusal {
   return refusal({ code: 'file-unreadable', message, file, next: 'Check the path and its permissions.' });
 }
 
+// Files are read synchronously: with host_vars for thousands of hosts, that nearly halves the time to load.
+export function statOf(path: string): Stats {
+  try {
+    return statSync(path);
+  } catch (error) {
+    throw unreadable(path, error);
+  }
+}
+
+async function readBytes(file: string, stats: Stats): Promise<Buffer> {
+  if (stats.isFile() && stats.size <= LIMITS.fileBytes) return readFileSync(file);
+  // A pipe has no size to check beforehand.
+  return buffer(createReadStream(file, { end: LIMITS.fileBytes }));
+}
+
 export async function readSource(file: string): Promise<Source> {
-  // A stream, since a pipe has no size to check beforehand.
-  const bytes = await buffer(createReadStream(file, { end: LIMITS.fileBytes })).catch((error: unknown) => {
+  const bytes = await readBytes(file, statOf(file)).catch((error: unknown) => {
     throw unreadable(file, error);
   });
   if (bytes.length <= LIMITS.fileBytes) return decode(file, bytes);

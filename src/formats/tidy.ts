@@ -15,22 +15,36 @@ function asSchema(value: unknown): JsonSchema | undefined {
   return typeof value === 'object' && value !== null ? (value as JsonSchema) : undefined;
 }
 
-function alternative(schema: JsonSchema, ...types: string[]): JsonSchema | undefined {
-  return (schema.anyOf ?? [schema]).find(({ type }) => [type].flat().some((name) => name && types.includes(name)));
+/** A schema's alternatives, by the type of value that each takes. */
+type Shape = Partial<Record<'string' | 'number' | 'boolean' | 'array' | 'object', JsonSchema>>;
+
+const shapes = new WeakMap<JsonSchema, Shape>();
+
+function shapeOf(schema: JsonSchema): Shape {
+  const known = shapes.get(schema);
+  if (known) return known;
+  const alternatives = schema.anyOf ?? [schema];
+  const shape: Shape = Object.fromEntries(
+    alternatives.flatMap((each) => [each.type ?? []].flat().map((type) => [type.replace('integer', 'number'), each])),
+  );
+  // A union may have several mappings, as a secret has `env` and `file`.
+  const properties = Object.fromEntries(alternatives.flatMap((each) => Object.entries(each.properties ?? {})));
+  shape.object &&= { ...shape.object, properties };
+  shapes.set(schema, shape);
+  return shape;
 }
 
-function tidyScalar(tree: Scalar, schema: JsonSchema): Scalar {
+function tidyScalar(tree: Scalar, { string, number, boolean }: Shape): Scalar {
   const { text, at } = tree;
-  const string = alternative(schema, 'string');
-  const number = alternative(schema, 'integer', 'number');
-  const textFits = string !== undefined && !(number && string.pattern);
-  if (number && !textFits && /^\d+$/.test(text)) return scalar(Number(text), at, text);
+  if (number && (!string || string.pattern) && /^\d+$/.test(text)) return scalar(Number(text), at, text);
   if (string) {
-    const choices = (string.enum ?? [string.const]).filter((choice) => typeof choice === 'string');
-    return scalar(choices.find((choice) => fold(choice) === fold(text)) ?? text, at);
+    const choice = (string.enum ?? [string.const]).find(
+      (each) => typeof each === 'string' && fold(each) === fold(text),
+    );
+    const value = choice ?? text;
+    return value === tree.value ? tree : scalar(value, at);
   }
-  const isFlag = alternative(schema, 'boolean') && (TRUE.test(text) || FALSE.test(text));
-  return isFlag ? scalar(TRUE.test(text), at, text) : tree;
+  return boolean && (TRUE.test(text) || FALSE.test(text)) ? scalar(TRUE.test(text), at, text) : tree;
 }
 
 /** The paths at which the schema has a key of this name, for a key written in the wrong place. */
@@ -46,23 +60,17 @@ class Tidier {
   constructor(private readonly problems: Problem[]) {}
 
   tidy(tree: Tree, schema: JsonSchema, path: Path): Tree {
-    const list = alternative(schema, 'array');
-    const itemSchema = asSchema(list?.items) ?? {};
+    const shape = shapeOf(schema);
+    const itemSchema = asSchema(shape.array?.items);
+    if (tree.kind === 'mapping') return shape.object ? this.tidyMapping(tree, shape.object, path) : tree;
     if (tree.kind === 'list') {
+      if (!itemSchema) return tree;
       return { ...tree, items: tree.items.map((item, index) => this.tidy(item, itemSchema, [...path, index])) };
     }
-    if (tree.kind === 'mapping') {
-      const object = alternative(schema, 'object');
-      // A union may have several mappings, as a secret has `env` and `file`.
-      const properties = Object.fromEntries(
-        (schema.anyOf ?? [schema]).flatMap((each) => Object.entries(each.properties ?? {})),
-      );
-      return object ? this.tidyMapping(tree, { ...object, properties }, path) : tree;
-    }
     if (isNull(tree)) return tree;
+    if (shape.string || itemSchema?.type !== 'string') return tidyScalar(tree, shape);
     // `roles: worker` can only mean a list of one.
-    const single = list === schema && itemSchema.type === 'string';
-    return single ? { kind: 'list', at: tree.at, items: [tidyScalar(tree, itemSchema)] } : tidyScalar(tree, schema);
+    return { kind: 'list', at: tree.at, items: [tidyScalar(tree, shapeOf(itemSchema))] };
   }
 
   private tidyMapping(tree: Mapping, schema: JsonSchema, path: Path): Mapping {
@@ -80,7 +88,7 @@ class Tidier {
         const tidied = this.tidy(value, open ?? asSchema(properties[key]) ?? {}, [...path, key]);
         result.entries.set(key, mergeTrees(result.entries.get(key), tidied));
       } else if (open && value.kind === 'scalar' && value.text === '') {
-        result.entries.set(key, alternative(open, 'object') ? mapping(value.at) : scalar('', value.at));
+        result.entries.set(key, shapeOf(open).object ? mapping(value.at) : scalar('', value.at));
       } else {
         result.entries.delete(key);
       }

@@ -1,7 +1,7 @@
 import { isScalar, LineCounter, parseAllDocuments, type Document, type ErrorCode, type Tags } from 'yaml';
 import { Refusal, type Problem } from '../base/errors.js';
 import { LIMITS } from './limits.js';
-import { refusal, type Source } from './source.js';
+import type { Source } from './source.js';
 
 export interface ParsedYaml {
   document?: Document.Parsed;
@@ -57,9 +57,10 @@ export function parseYaml(source: Source, tags?: Tags): ParsedYaml {
   const parsed = parse(source, tags);
   if (parsed.problems.length === 0) return parsed;
   if (!/^ *\t/m.test(source.text)) throw new Refusal(parsed.problems);
-  const attempts = [2, 4, 8].map((width) => parse({ ...source, text: expandTabs(source.text, width) }, tags));
+  const attempts = [2, 4, 6, 8].map((width) => parse({ ...source, text: expandTabs(source.text, width) }, tags));
   const readings = attempts.filter(({ problems }) => problems.length === 0);
   const meanings = new Set(readings.map(({ document }) => JSON.stringify(document?.contents ?? null)));
   if (readings[0] && meanings.size === 1) return readings[0];
-  throw refusal((readings.length === 0 ? attempts[0]?.problems[0] : undefined) ?? (parsed.problems[0] as Problem));
+  const { problems } = readings.length === 0 && attempts[0] ? attempts[0] : parsed;
+  throw new Refusal(problems.map((problem) => ({ ...problem, evidence: ['The file has tabs in its indentation.'] })));
 }

@@ -1,5 +1,6 @@
+import { isIP } from 'node:net';
 import ipaddr from 'ipaddr.js';
-import { canonical, contains, isV6, overlaps } from '../addresses.js';
+import { canonical, isV6, overlaps } from '../addresses.js';
 import { identitiesOf } from '../identity.js';
 import { isNode, type Settings } from '../settings.js';
 import type { Finding } from './finding.js';
@@ -43,13 +44,17 @@ function* checkOverlaps({ network, hosts }: Settings): Generator<Finding> {
       yield { code, message, path: ['network', 'pods'], next: 'Change network.pods or network.services.' };
     }
   }
+  // Parsed once, and by family: ipaddr.js finds a family by throwing, which is slow for thousands of hosts.
+  const addresses = hosts.flatMap((host, index) =>
+    ([host.nodeAddress ? 'nodeAddress' : 'address', 'nodeAddress6'] as const).flatMap((key) => {
+      const text = host[key] ?? '';
+      return isIP(text) ? { host, index, key, ip: (isV6(text) ? ipaddr.IPv6 : ipaddr.IPv4).parse(text) } : [];
+    }),
+  );
   for (const kind of KINDS) {
     for (const range of network[kind]) {
-      const inside = hosts.flatMap((host, index) =>
-        (host.nodeAddress ? (['nodeAddress', 'nodeAddress6'] as const) : (['address', 'nodeAddress6'] as const))
-          .filter((key) => contains(range, host[key] ?? ''))
-          .map((key) => ({ host, index, key })),
-      );
+      const cidr = ipaddr.parseCIDR(range);
+      const inside = addresses.filter(({ ip }) => ip.kind() === cidr[0].kind() && ip.match(cidr));
       if (!inside[0]) continue;
       const { host, index, key } = inside[0];
       const others = inside.length > 1 ? ` and ${inside.length - 1} more` : '';

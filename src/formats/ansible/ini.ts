@@ -72,8 +72,10 @@ class IniReader {
   private readVariable(line: string, at: Position): void {
     const equals = line.indexOf('=');
     if (equals < 1) throw syntax('This line is not of the form NAME=VALUE.', 'Use "=", not ":", in an INI file.', at);
-    const value = pythonValue(line.slice(equals + 1).trim(), at);
-    this.inventory.setVariable(this.group, line.slice(0, equals).trim(), value);
+    const [name, text] = [line.slice(0, equals).trim(), line.slice(equals + 1).trim()];
+    // To Ansible, a comment after plain text is part of the value. Only in a password can that be meant.
+    const plain = /pass|secret|token/i.test(name) ? undefined : /^([^\s'"]+)\s+[#;]/.exec(text)?.[1];
+    this.inventory.setVariable(this.group, name, pythonValue(plain ?? text, at));
   }
 
   private readChild(line: string, at: Position): void {

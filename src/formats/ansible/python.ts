@@ -56,6 +56,7 @@ function collection(opener: string, tokens: string[], at: Position, depth: numbe
 
 /** How Ansible types a value in an INI file: as a Python literal if it is one, and otherwise as text. */
 export function pythonValue(text: string, at: Position): Tree {
+  if (/^\d+\.\d+\.\d/.test(text)) return scalar(text, at);
   const tokens = [...text.matchAll(TOKEN)].flatMap(([, token]) => token ?? []).reverse();
   const value = literal(tokens, at, 0);
   return value && tokens.length === 0 ? value : scalar(text, at);

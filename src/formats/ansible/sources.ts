@@ -1,10 +1,10 @@
 import { basename, join } from 'node:path';
 import { problemOf } from '../../base/errors.js';
 import { formatOf } from '../detect.js';
-import { readSource, refusal, type Source } from '../source.js';
+import { readSource, refusal, statOf, type Source } from '../source.js';
 import { readIni } from './ini.js';
 import { Inventory } from './inventory.js';
-import { entriesIn, statOf } from './var-files.js';
+import { entriesIn } from './var-files.js';
 import { isEncrypted, type Vault } from './vault.js';
 import { readYamlInventory } from './yaml-inventory.js';
 
@@ -17,7 +17,7 @@ export async function inventoriesIn(folder: string): Promise<{ sources: Source[]
   const found: Source[] = [];
   for (const name of await entriesIn(folder)) {
     const file = join(folder, name);
-    if (NEVER.test(name) || name === 'ansible.cfg' || !(await statOf(file)).isFile()) continue;
+    if (NEVER.test(name) || name === 'ansible.cfg' || !statOf(file).isFile()) continue;
     const named = /hosts|inventory/i.test(name);
     // What is neither named nor typed like an inventory may be anything, even a binary.
     if (!named && !/\.(ini|cfg|ya?ml|json)$|^[^.]+$/i.test(name)) continue;

@@ -1,21 +1,14 @@
-import type { Stats } from 'node:fs';
-import { readdir, stat } from 'node:fs/promises';
+import { readdir } from 'node:fs/promises';
 import { extname, join } from 'node:path';
 import { hasCode, Refusal, type Problem } from '../../base/errors.js';
 import type { Position } from '../../cluster/cluster.js';
-import { refusal, unreadable, type Source } from '../source.js';
+import { refusal, statOf, unreadable, type Source } from '../source.js';
 import { isNull } from '../tree.js';
 import type { Inventory, Vars } from './inventory.js';
 import type { Vault } from './vault.js';
 import { readAnsibleYaml } from './yaml.js';
 
 const EXTENSIONS = ['', '.yml', '.yaml', '.json'];
-
-export async function statOf(path: string): Promise<Stats> {
-  return stat(path).catch((error: unknown) => {
-    throw unreadable(path, error);
-  });
-}
 
 /** A folder's entries in Ansible's order, without hidden files and backups. A missing folder is an empty one. */
 export async function entriesIn(folder: string): Promise<string[]> {
@@ -27,7 +20,7 @@ export async function entriesIn(folder: string): Promise<string[]> {
 }
 
 async function filesAt(path: string): Promise<string[]> {
-  if (!(await statOf(path)).isDirectory()) return [path];
+  if (!statOf(path).isDirectory()) return [path];
   const names = (await entriesIn(path)).filter((name) => EXTENSIONS.includes(extname(name)));
   return (await Promise.all(names.map((name) => filesAt(join(path, name))))).flat();
 }

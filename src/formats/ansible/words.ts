@@ -5,6 +5,7 @@ const PART = /(\s+)|(#.*)|'([^']*)'|"((?:[^"\\]|\\.)*)"|\\(.)|([^\s#'"\\]+)|(.)/
  * Gives undefined if a quote is not closed.
  */
 export function splitWords(line: string): string[] | undefined {
+  if (!/[#'"\\]/.test(line)) return line.match(/\S+/g) ?? [];
   const words: string[] = [];
   let inWord = false;
   for (const [, space, comment, single, double, escaped, plain, stray] of line.matchAll(PART)) {

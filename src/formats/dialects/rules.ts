@@ -11,11 +11,12 @@ export interface Obstacle {
 }
 
 /** Runs `read`, and records what it refuses. An input past the limits ends the reading, since every host may hit it. */
-export function attempt<T>(obstacles: Obstacle[], read: () => T, path?: Path): T | undefined {
+export function attempt<T>(obstacles: Obstacle[], read: () => T, pathOf?: () => Path): T | undefined {
   const problems: Problem[] = [];
   const value = collecting(problems, read);
+  if (problems.length === 0) return value;
   if (problems.some(({ code }) => code === 'input-too-large')) throw new Refusal(problems);
-  obstacles.push(...problems.map((problem) => ({ problem, path })));
+  obstacles.push(...problems.map((problem) => ({ problem, path: pathOf?.() })));
   return value;
 }
 
@@ -23,10 +24,13 @@ export function attempt<T>(obstacles: Obstacle[], read: () => T, path?: Path): T
 export function applyRules(rules: Rule[], values: Values, obstacles: Obstacle[], prefix: Path = []): Tree {
   let tree: Tree = mapping(values.host.at);
   for (const { from, to, read } of rules) {
-    const path = to.split('.');
     values.at = values.host.at;
-    const value = attempt(obstacles, () => (read ? read(values) : values.first(...from)), [...prefix, ...path]);
-    if (value !== undefined) tree = mergeIn(tree, path, treeOf(value, values.at));
+    const value = attempt(
+      obstacles,
+      () => (read ? read(values) : values.first(...from)),
+      () => [...prefix, ...to.split('.')],
+    );
+    if (value !== undefined) tree = mergeIn(tree, to.split('.'), treeOf(value, values.at));
   }
   return tree;
 }

@@ -33,6 +33,11 @@ describe('an inventory', () => {
     expect(settingsIn(await loadFiles({ hosts: text }))).toEqual(settingsIn(await loadFiles({ hosts: TWO_HOSTS })));
   });
 
+  it('drops a comment after a group variable, but not from a password', async () => {
+    const hosts = `${TWO_HOSTS}[all:vars]\nANSIBLE_USER=ops # checked\nansible_password=a #b`;
+    expect(settingsIn(await loadFiles({ hosts })).ssh).toEqual({ user: 'ops', password: 'a #b' });
+  });
+
   it('takes -e as pairs, JSON and files, the last one winning', async () => {
     const file = join(folderOf({ 'v.yml': 'cluster_name: c\nansible_user: file' }), 'v.yml');
     const extraVars = ['kube_version=v1.33.1 ansible_password="a b"', `@${file}`, '{"ansible_user": "json"}'];

@@ -131,6 +131,11 @@ describe('Kubespray', () => {
 });
 
 describe('kubeasz', () => {
+  it("takes a host's own name when the default is in another letter case", async () => {
+    const hosts = "[kube_master]\n198.51.100.1 k8s_nodename=m1\n[all:vars]\nK8S_NODENAME=''";
+    expect(settingsIn(await loadFiles({ hosts })).hosts[0]?.name).toBe('m1');
+  });
+
   it('names nodes as kubeasz does, lets config.yml win, and takes reflectors by address', async () => {
     const loaded = await load(fixture('kubeasz'));
     expect(settingsIn(loaded)).toMatchObject({

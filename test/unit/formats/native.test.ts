@@ -93,6 +93,7 @@ describe('a cluster file', () => {
     ['big-endian UTF-16', Buffer.from(`\uFEFF${CLEAN}`, 'utf16le').swap16()],
     ['a Latin-1 comment', Buffer.from(`# café\n${CLEAN}`, 'latin1')],
     ['tabs', CLEAN.replace(/^ +/gm, (indent) => '\t'.repeat(indent.length / 2))],
+    ['non-breaking spaces', CLEAN.replace(/^ +|(?<=^\w+:) /gm, (spaces) => '\u00A0'.repeat(spaces.length))],
     ['trailing spaces', CLEAN.replaceAll('\n', ' \t\n')],
     ['upper-case keys and choices', CLEAN.replace(/^\w+:|bridge|worker|roles/gm, (word) => word.toUpperCase())],
     ['document markers', `---\n${CLEAN}---\n`],

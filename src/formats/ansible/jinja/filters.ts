@@ -134,8 +134,6 @@ const FILTERS: Record<string, Filter> = {
 /** The keyword arguments that are understood; any other would change the result unnoticed. */
 const KEYWORDS: Record<string, string> = { default: 'boolean', d: 'boolean', map: 'attribute' };
 
-export const FILTER_NAMES = Object.keys(FILTERS).filter((name) => !name.startsWith('_'));
-
 export function applyFilter(name: string, value: unknown, args: unknown[], named: Named = {}): unknown {
   const filter = Object.hasOwn(FILTERS, name) ? FILTERS[name] : undefined;
   if (!filter) throw unsupported(`the filter ${name}`);

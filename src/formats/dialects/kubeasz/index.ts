@@ -27,7 +27,10 @@ const EXAMPLE_REGISTRIES = ['http://easzlab.io.local:5000', 'https://reg.yourcom
 function nodeName(host: Values): string {
   const given = textIn(host.get('K8S_NODENAME', (name) => (name === 'k8s_nodename' ? '' : undefined)))?.trim();
   const { name } = host.host;
-  return (given || (isIP(name) ? `k8s-${name.replace(/[.:]/g, '-')}` : name)).replaceAll('_', '-');
+  return (given || host.text('k8s_nodename') || (isIP(name) ? `k8s-${name.replace(/[.:]/g, '-')}` : name)).replaceAll(
+    '_',
+    '-',
+  );
 }
 
 function certificateNames(values: Values): unknown {

@@ -64,3 +64,13 @@ export function hasCode(error: unknown, code: string): boolean {
   if (error instanceof Failure) return error.problem.code === code;
   return error instanceof Error && 'code' in error && error.code === code;
 }
+
+/** For work whose failure is itself an answer. Faults of the program still throw. */
+export async function attempt<T>(work: Promise<T>): Promise<T | Failure> {
+  try {
+    return await work;
+  } catch (error) {
+    if (error instanceof Failure) return error;
+    throw error;
+  }
+}

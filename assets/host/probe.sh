@@ -1,0 +1,107 @@
+# Reads everything that a plan needs from a host, and changes nothing. Prints NUL-separated names and values.
+# Given: PACKAGES (an array of package names that the cluster file asks for).
+shopt -s nullglob
+records=/var/lib/kubewright
+put() { printf '%s\0%s\0' "$1" "$2"; }
+run() { printf '%s\0' "$1"; shift; "$@" 2>/dev/null; printf '\0'; }
+content() {
+  local text
+  [ -f "$2" ] && [ -r "$2" ] || return 0
+  IFS= read -r -d '' -n 1048576 text <"$2"
+  put "$1" "$text"
+}
+have() { command -v "$1" >/dev/null; }
+
+content os /etc/os-release
+content memory /proc/meminfo
+content status /proc/self/status
+content machine-id /etc/machine-id
+content product-uuid /sys/class/dmi/id/product_uuid
+content swaps /proc/swaps
+content resolver /etc/resolv.conf
+content resolved /run/systemd/resolve/resolv.conf
+content selinux /sys/fs/selinux/enforce
+run arch uname -m
+run cpus nproc
+data=/var/lib
+[ -d /var/lib/containerd ] && data=/var/lib/containerd
+run free df --output=avail -m "$data" /opt
+run addresses ip -o address show
+run routes ip -o route show default
+run listening ss -Hltnp
+[ -d /run/systemd/system ] && put systemd 1
+[ -f /sys/fs/cgroup/cgroup.controllers ] && put cgroup2 1
+{ [ -e /proc/net/ip_vs ] || modprobe -qn ip_vs; } 2>/dev/null && put ipvs 1
+for name in ip ss haproxy iptables conntrack ipset apt-get dnf; do have $name && put command $name; done
+for name in "${PACKAGES[@]}"; do
+  if have dpkg-query; then
+    [ "$(dpkg-query -W -f '${db:Status-Status}' "${name%%=*}" 2>/dev/null)" = installed ]
+  else
+    rpm -q --quiet --whatprovides "$name"
+  fi || put missing-package "$name"
+done
+
+if [ -e /run/kubewright/lock ] && ! flock -n -s /run/kubewright/lock true; then content lock /run/kubewright/holder; fi
+if [ -e /run/kubewright/busy ] && ! flock -n /run/kubewright/busy true; then put busy 1; fi
+[ -d /var/lib/etcd/member ] && put etcd-data 1
+
+units=(firewalld.service)
+if [ -f $records/host.json ]; then
+  content record $records/host.json
+  content membership $records/membership
+  content control-plane $records/control-plane.json
+  content confirmed-control-plane $records/undo/control-plane$records/control-plane.json
+  files=()
+  for list in $records/components/*; do
+    name=${list##*/}
+    content "component:$name" "$list"
+    [ -d "$records/undo/$name" ] && put "pending:$name" written
+    [ -e "$records/undo/$name/restarted" ] && put "pending:$name" restarted
+    while read -r kind path target; do
+      case $kind in
+        file) [ -f "$path" ] && files+=("$path") ;;
+        link) [ "$path" -ef "$target" ] && put "link:$path" "$target" ;;
+        copy) [ -x "$path" ] && put "link:$path" "$target" ;;
+        unit) units+=("$path") ;;
+      esac
+    done <"$list"
+  done
+  if [ ${#files[@]} -gt 0 ]; then
+    while read -r mode path; do
+      put "mode:$path" "$mode"
+      # A file that only root may read holds a secret, which stays on the host.
+      if [ "$mode" = 600 ]; then run "digest:$path" sha256sum "$path"; else content "file:$path" "$path"; fi
+    done < <(stat -L -c '%a %n' "${files[@]}")
+  fi
+  stored=(/opt/kubewright/*/*)
+  if [ ${#stored[@]} -gt 0 ]; then
+    while read -r stamp path; do
+      [ -e "${path%/*}/.${path##*/}.$stamp" ] && put staged "$path"
+    done < <(stat -c '%s.%Y %n' "${stored[@]}")
+  fi
+  for path in $records/manifests/*.yaml; do
+    name=${path##*/}
+    content "generated:${name%.yaml}" "$path"
+    content "manifest:${name%.yaml}" "/etc/kubernetes/manifests/$name"
+  done
+  if [ -f /etc/sysctl.d/90-kubewright.conf ]; then
+    while IFS='=' read -r key value; do
+      read -r -a actual 2>/dev/null < <(sysctl -n "$key" 2>/dev/null)
+      read -r -a wanted <<<"$value"
+      [ "${actual[*]}" = "${wanted[*]}" ] || put sysctl-drift "$key"
+    done </etc/sysctl.d/90-kubewright.conf
+  fi
+  [ -S /run/containerd/containerd.sock ] && run images timeout 5 ctr --connect-timeout 1s -n k8s.io images ls -q
+else
+  for name in containerd dockerd crio; do have $name && put runtime "$(command -v $name)"; done
+  for path in /run/containerd/containerd.sock /run/docker.sock /run/crio/crio.sock /var/lib/containerd/io.containerd.metadata.*; do
+    [ -e "$path" ] && put runtime "$path"
+  done
+  for path in /etc/kubernetes/{admin.conf,kubelet.conf,kubelet.env,kubelet-config.yaml,kubelet.kubeconfig,pki/ca.crt,ssl/ca.pem} \
+    /etc/kubernetes/manifests/* /var/lib/kubelet/{config.yaml,pods/*} /{etc,usr/lib}/systemd/system/kubelet.service \
+    /etc/kube-lb /opt/kube/bin /etc/origin/{master,node} /etc/rancher/{k3s,rke2} /var/lib/k0s /var/snap/microk8s; do
+    [ -e "$path" ] && put cluster "$path"
+  done
+fi
+run units systemctl show -p Id,ActiveState,SubState,UnitFileState "${units[@]}"
+run time date +%s%3N

@@ -1,0 +1,109 @@
+# Takes away what Kubewright and Kubernetes put on the host, then checks that it is gone. The record goes last, so
+# a reset that stops half-way can be run again.
+[ -f $records/host.json ] || exit 0
+kw_membership resetting
+existed() { grep -qsFx -- "$1" $records/baseline; }
+owned() { [ -f "$records/components/$1" ]; }
+left=()
+
+remove_directory() {
+  kw_empty "$1"
+  existed "$1" || mountpoint -q "$1" || rmdir --ignore-fail-on-non-empty "$1" 2>/dev/null || true
+}
+
+chains='KUBE-|KUBEWRIGHT-|cali-'
+# Podman's networks use the same CNI- chains.
+grep -qs '^/etc/cni/net.d/' $records/baseline || chains+='|CNI-'
+
+remove_rules() {
+  local program rules
+  for program in ip{,6}tables-{nft,legacy}; do
+    command -v $program-save >/dev/null || continue
+    rules=$($program-save 2>/dev/null | grep -E "^(\*|COMMIT|:($chains))|^-A .*(-[jg] ($chains)|--comment \"?cali:)" | grep -Ev "^-A ($chains)" || true)
+    grep -q '^[:-]' <<<"$rules" || continue
+    # Declaring a chain empties it; it can be deleted once nothing jumps to it.
+    awk '/^:/ { chains = chains "-X " substr($1, 2) "\n" } /^COMMIT/ { printf "%s", chains; chains = "" } { sub(/^-A /, "-D "); print }' \
+      <<<"$rules" | $program-restore -w --noflush
+    ! $program-save 2>/dev/null | grep -Eq "^:($chains)" || left+=("$program chains")
+  done
+  if command -v nft >/dev/null; then
+    for family in ip ip6; do nft delete table $family kube-proxy 2>/dev/null || true; done
+  fi
+  if command -v ipset >/dev/null; then
+    for name in $(ipset list -n | grep -E '^(KUBE-|cali)' || true); do ipset destroy "$name" || left+=("ipset $name"); done
+  fi
+}
+
+remove_network() {
+  local path link
+  for path in /run/netns/cni-*; do
+    [ ! -e "$path" ] || existed "$path" || ip netns delete "${path##*/}"
+  done
+  for link in cni0 kube-ipvs0 vxlan.calico vxlan-v6.calico flannel.1 cilium_host cilium_vxlan; do
+    [ ! -e /sys/class/net/$link ] || existed /sys/class/net/$link || ip link delete $link || left+=("interface $link")
+  done
+  # 107 is the bridge network's protocol, and 80 is Calico's.
+  for family in -4 -6; do for protocol in 107 80; do ip $family route flush proto $protocol 2>/dev/null || true; done; done
+  remove_rules
+}
+
+# Containers that someone else runs on our containerd.
+guests() { find /run/containerd/io.containerd.runtime.v2.task /var/lib/containerd/io.containerd.runtime.v2.task -mindepth 2 -maxdepth 2 ! -path '*/k8s.io/*' 2>/dev/null || true; }
+
+keep_runtime() {
+  local kind path target ids
+  echo "notice containerd stays, because it runs containers that are not Kubernetes's."
+  ids=$(ctr -n k8s.io containers ls -q)
+  [ -z "$ids" ] || ctr -n k8s.io containers delete $ids || true
+  while read -r kind path target; do
+    [ "$kind" != link ] || { cp "$target" "$path.new" && mv -fT "$path.new" "$path"; }
+  done <$records/components/containerd
+  rm $records/components/containerd
+}
+
+if owned kubelet || owned containerd; then
+  systemctl stop kubelet.service kubewright-bridge.service 2>/dev/null || true
+  runtime_shared=$(guests)
+  [ -n "$runtime_shared" ] || systemctl stop containerd.service 2>/dev/null || true
+  kw_await kw_pods_killed || left+=("processes $(kw_pod_processes | xargs)")
+  systemctl stop 'cri-containerd-*.scope' kubepods.slice 2>/dev/null || true
+  rm -rf /run/systemd/system.control/kubepods*
+  kw_unmount_below /var/lib/kubelet
+  kw_unmount_below /run/calico
+  remove_network
+  remove_directory /var/lib/kubelet
+  if [ -n "$runtime_shared" ]; then
+    kw_unmount_below /run/containerd/io.containerd.runtime.v2.task/k8s.io
+    kw_unmount_below /run/containerd/io.containerd.grpc.v1.cri
+    ! owned containerd || keep_runtime
+  else
+    kw_unmount_below /run/containerd
+    kw_unmount_below /var/lib/containerd/tmpmounts
+    kw_remove containerd
+    for directory in /var/lib/containerd /run/containerd /etc/containerd /opt/containerd; do remove_directory $directory; done
+  fi
+  kw_remove pod-network
+  for directory in /etc/kubernetes/{manifests,pki} /etc/kubernetes /etc/cni/net.d /opt/cni/bin /var/lib/{cni,calico} /run/{calico,kubewright-ipam} \
+    /var/log/{pods,containers,calico} /usr/libexec/kubernetes; do
+    remove_directory $directory
+  done
+  for directory in /etc/cni /opt/cni; do existed $directory || rmdir $directory 2>/dev/null || true; done
+fi
+
+kw_remove etcd
+[ ! -e $records/owns-etcd-data ] || remove_directory /var/lib/etcd
+[ ! -f /etc/kubewright/os-settings.sh ] || [ ! -f /etc/kubewright/os.env ] || bash /etc/kubewright/os-settings.sh undo
+
+units=$(cat $records/components/* 2>/dev/null | awk '$1 == "unit" { print $2 }' || true)
+for list in $records/components/*; do kw_remove "${list##*/}"; done
+systemctl daemon-reload
+for unit in $units; do ! systemctl -q is-active "$unit" || left+=("unit $unit"); done
+for directory in /opt/kubewright /etc/kubewright; do
+  remove_directory $directory
+  [ -z "$(ls -A $directory 2>/dev/null | grep -vx lost+found)" ] || left+=("$directory")
+done
+
+[ ${#left[@]} -eq 0 ] || { printf '%s\n' reset-incomplete "${left[@]}" >&2 && exit 1; }
+find $records -mindepth 1 -maxdepth 1 ! -name host.json ! -name membership -exec rm -rf --one-file-system {} +
+rm -f $records/{host.json,membership}
+rmdir $records 2>/dev/null || true

@@ -1,0 +1,104 @@
+import { hostAsset, sh } from '../base/shell.js';
+import { isV6 } from '../cluster/addresses.js';
+import { CONFIG } from '../cluster/layout.js';
+import { hasRole, isNode, type Host, type Settings } from '../cluster/settings.js';
+import { minorOf } from '../cluster/versions.js';
+import { file, type Component } from './component.js';
+import type { Machine } from './machine.js';
+import { unitFile } from './systemd.js';
+
+export const OS_UNIT = 'kubewright-os.service';
+const SCRIPT = `${CONFIG}/os-settings.sh`;
+/** The last release whose kubeadm asks for the conntrack program. */
+const CONNTRACK_MINOR = 31;
+
+export function holdsEtcd(host: Host, settings: Settings): boolean {
+  return hasRole(host, settings.etcd.mode === 'stacked' ? 'control-plane' : 'etcd');
+}
+
+function firewallPorts(host: Host, settings: Settings): string[] {
+  const { nodePorts, plugin } = settings.network;
+  return [
+    ...(isNode(host) ? ['10250/tcp', '10256/tcp', `${nodePorts}/tcp`, `${nodePorts}/udp`] : []),
+    ...(isNode(host) && plugin === 'calico' ? ['179/tcp', '4789/udp'] : []),
+    ...(hasRole(host, 'control-plane') ? ['6443/tcp'] : []),
+    ...(holdsEtcd(host, settings) ? ['2379-2380/tcp'] : []),
+  ];
+}
+
+function kernelSettings(
+  host: Host,
+  { os, network, kubernetes }: Settings,
+): { modules: string[]; sysctls: Record<string, string> } {
+  if (!isNode(host)) return { modules: os.modules ?? [], sysctls: os.sysctls ?? {} };
+  const ipvs = kubernetes.kubeProxy.mode === 'ipvs' ? ['ip_vs', 'ip_vs_rr', 'ip_vs_wrr', 'ip_vs_sh'] : [];
+  return {
+    modules: ['overlay', 'br_netfilter', ...ipvs, ...(os.modules ?? [])],
+    sysctls: {
+      'net.ipv4.ip_forward': '1',
+      'net.bridge.bridge-nf-call-iptables': '1',
+      ...(network.pods.some(isV6) && {
+        'net.ipv6.conf.all.forwarding': '1',
+        'net.bridge.bridge-nf-call-ip6tables': '1',
+      }),
+      ...os.sysctls,
+    },
+  };
+}
+
+/** Modules, sysctls, swap, SELinux and firewalld. A unit applies them at each boot, so no file of the system is edited. */
+export function osComponent(machine: Machine, settings: Settings): Component {
+  const { facts } = machine;
+  const { modules, sysctls } = kernelSettings(machine, settings);
+  const { swap, selinux } = isNode(machine) ? settings.os : { swap: 'keep', selinux: 'keep' };
+  const opens = settings.os.firewalld === 'open';
+  const environment = [
+    sh`SWAP=${swap}`,
+    sh`SELINUX=${selinux}`,
+    sh`FIREWALL_PORTS=${opens ? firewallPorts(machine, settings).join(' ') : ''}`,
+    sh`FIREWALL_RANGES=${opens && isNode(machine) ? [...settings.network.pods, ...settings.network.services].join(' ') : ''}`,
+  ];
+  const drift = [
+    ...(swap === 'disable' && facts.swapOn ? ['swap is on'] : []),
+    ...(selinux === 'permissive' && facts.selinuxEnforcing ? ['SELinux is enforcing'] : []),
+    ...facts.driftedSysctls.map((name) => `the sysctl ${name} has another value`),
+  ];
+  const lines = (items: string[]): string => items.map((item) => `${item}\n`).join('');
+  return {
+    name: 'os',
+    title: 'OS settings',
+    programs: [],
+    files: [
+      file('/etc/modules-load.d/kubewright.conf', lines(modules), OS_UNIT),
+      file(
+        '/etc/sysctl.d/90-kubewright.conf',
+        lines(Object.entries(sysctls).map(([name, value]) => `${name}=${value}`)),
+        OS_UNIT,
+      ),
+      file(`${CONFIG}/os.env`, lines(environment), OS_UNIT),
+      file(SCRIPT, hostAsset('os-settings.sh'), OS_UNIT),
+      unitFile(OS_UNIT, {
+        Unit: {
+          Description: 'OS settings for Kubernetes',
+          After: 'swap.target systemd-sysctl.service firewalld.service',
+        },
+        Service: { Type: 'oneshot', RemainAfterExit: 'yes', ExecStart: `/bin/bash ${SCRIPT}` },
+      }),
+    ],
+    units: [{ name: OS_UNIT, running: true, harmless: true, stale: drift.join(', ') || undefined }],
+  };
+}
+
+/** The OS packages that the host lacks. */
+export function missingPackages(machine: Machine, { kubernetes }: Settings): string[] {
+  const { commands } = machine.facts;
+  const byCommand = {
+    iptables: 'iptables',
+    ...(kubernetes.endpoint === undefined && { haproxy: 'haproxy' }),
+    ...(minorOf(kubernetes.version) <= CONNTRACK_MINOR && {
+      conntrack: commands.includes('apt-get') ? 'conntrack' : 'conntrack-tools',
+    }),
+  };
+  const needed = isNode(machine) ? Object.entries(byCommand).filter(([command]) => !commands.includes(command)) : [];
+  return [...new Set([...needed.map(([, name]) => name), ...machine.facts.missingPackages])];
+}

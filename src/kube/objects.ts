@@ -1,0 +1,128 @@
+// The parts of Kubernetes's objects that Kubewright reads.
+
+export interface Metadata {
+  name: string;
+  namespace?: string;
+  uid?: string;
+  resourceVersion?: string;
+  generation?: number;
+  deletionTimestamp?: string;
+  labels?: Record<string, string>;
+  annotations?: Record<string, string>;
+  ownerReferences?: { kind: string; name: string; controller?: boolean }[];
+}
+
+export interface KubeObject {
+  metadata: Metadata;
+}
+
+export interface Condition {
+  type: string;
+  status: string;
+  reason?: string;
+  message?: string;
+}
+
+export interface Taint {
+  key: string;
+  value?: string;
+  effect: string;
+}
+
+export interface Node extends KubeObject {
+  spec: { unschedulable?: boolean; taints?: Taint[]; podCIDRs?: string[] };
+  status: {
+    conditions?: Condition[];
+    addresses?: { type: string; address: string }[];
+    nodeInfo: { kubeletVersion: string; machineID: string };
+  };
+}
+
+export interface ContainerStatus {
+  name: string;
+  image: string;
+  ready: boolean;
+  restartCount: number;
+  state?: { waiting?: { reason?: string; message?: string } };
+}
+
+export interface Pod extends KubeObject {
+  spec: { nodeName?: string; nodeSelector?: Record<string, string>; terminationGracePeriodSeconds?: number };
+  status: {
+    phase?: string;
+    conditions?: Condition[];
+    containerStatuses?: ContainerStatus[];
+    initContainerStatuses?: ContainerStatus[];
+  };
+}
+
+export interface Selector {
+  matchLabels?: Record<string, string>;
+  matchExpressions?: { key: string; operator: string; values?: string[] }[];
+}
+
+/** A Deployment or a DaemonSet. */
+export interface Workload extends KubeObject {
+  spec: {
+    replicas?: number;
+    selector: Selector;
+    template: {
+      metadata?: { annotations?: Record<string, string> };
+      spec: { containers: { name: string; image: string }[] };
+    };
+  };
+  status: {
+    observedGeneration?: number;
+    replicas?: number;
+    updatedReplicas?: number;
+    availableReplicas?: number;
+  };
+}
+
+export interface ConfigMap extends KubeObject {
+  data?: Record<string, string>;
+}
+
+export interface DisruptionBudget extends KubeObject {
+  spec: { selector?: Selector };
+  status: { disruptionsAllowed: number; currentHealthy: number; expectedPods: number };
+}
+
+export const NODES = '/api/v1/nodes';
+export const PODS = '/api/v1/pods';
+export const SYSTEM = '/api/v1/namespaces/kube-system';
+export const SYSTEM_APPS = '/apis/apps/v1/namespaces/kube-system';
+export const CONTROL_PLANE_LABEL = 'node-role.kubernetes.io/control-plane';
+
+export function conditionOf(object: { status: { conditions?: Condition[] } }, type: string): Condition | undefined {
+  return object.status.conditions?.find((condition) => condition.type === type);
+}
+
+export function isReady(object: { status: { conditions?: Condition[] } }): boolean {
+  return conditionOf(object, 'Ready')?.status === 'True';
+}
+
+export function qualifiedName({ metadata }: KubeObject): string {
+  return metadata.namespace ? `${metadata.namespace}/${metadata.name}` : metadata.name;
+}
+
+export function podPath({ metadata }: KubeObject): string {
+  return `/api/v1/namespaces/${metadata.namespace ?? 'default'}/pods/${metadata.name}`;
+}
+
+export function selectorText({ matchLabels = {}, matchExpressions = [] }: Selector): string {
+  const expressions = matchExpressions.map(({ key, operator, values = [] }) => {
+    if (operator === 'Exists') return key;
+    return operator === 'DoesNotExist' ? `!${key}` : `${key} ${operator.toLowerCase()} (${values.join(',')})`;
+  });
+  return [...Object.entries(matchLabels).map(([key, value]) => `${key}=${value}`), ...expressions].join(',');
+}
+
+export function controllerOf({ metadata }: KubeObject): string | undefined {
+  return metadata.ownerReferences?.find(({ controller }) => controller)?.kind;
+}
+
+/** Static pods and those of DaemonSets belong to their node and stay through a drain. */
+export function isEvictable(pod: Pod): boolean {
+  return controllerOf(pod) !== 'DaemonSet' && pod.metadata.annotations?.['kubernetes.io/config.mirror'] === undefined;
+}

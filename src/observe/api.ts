@@ -1,0 +1,139 @@
+import { z } from 'zod';
+import { canonical } from '../cluster/addresses.js';
+import { ANNOTATIONS, TOKEN_DESCRIPTION } from '../cluster/layout.js';
+import type { Kube } from '../kube/client.js';
+import * as objects from '../kube/objects.js';
+import type { BlockingBudget, ClusterState, Managed, NodeState } from './observed.js';
+import { parseControlPlaneRecord, type EncryptionKey } from './records.js';
+
+const { SYSTEM, SYSTEM_APPS } = objects;
+
+export const CLUSTER_RECORD = `${SYSTEM}/configmaps/kubewright`;
+export const KUBE_PROXY = `${SYSTEM_APPS}/daemonsets/kube-proxy`;
+export const COREDNS = `${SYSTEM_APPS}/deployments/coredns`;
+export const COREFILE = `${SYSTEM}/configmaps/coredns`;
+export const RBAC = '/apis/rbac.authorization.k8s.io/v1';
+export const BRIDGE_ROLE = 'kubewright:bridge';
+const SNAPSHOT_FRESH_MS = 3_600_000;
+
+// A kubelet may write its own node's annotations, so nothing in this one is taken on trust.
+const managedSchema = z.object({
+  labels: z.array(z.string()),
+  taints: z.array(z.string()),
+  ssh: z.object({
+    address: z.string().regex(/^[\w:][\w.:%-]*$/),
+    user: z
+      .string()
+      .regex(/^\w[\w.@\\$-]*$/)
+      .optional(),
+    port: z.int().optional(),
+  }),
+});
+
+function managedOf(node: objects.Node): Managed | undefined {
+  try {
+    return managedSchema.safeParse(JSON.parse(node.metadata.annotations?.[ANNOTATIONS.managed] ?? 'null')).data;
+  } catch (error) {
+    if (error instanceof SyntaxError) return undefined;
+    throw error;
+  }
+}
+
+export function nodeState(node: objects.Node): NodeState {
+  const { metadata, spec, status } = node;
+  const condition = objects.conditionOf(node, 'Ready');
+  const labels = metadata.labels ?? {};
+  return {
+    name: metadata.name,
+    version: status.nodeInfo.kubeletVersion.replace(/^v|[-+].*$/g, ''),
+    ready: condition?.status === 'True',
+    awaitsNetwork:
+      condition?.status === 'False' && /^container runtime network not ready/.test(condition.message ?? ''),
+    reason: condition?.message,
+    controlPlane: objects.CONTROL_PLANE_LABEL in labels,
+    addresses: (status.addresses ?? [])
+      .filter(({ type }) => type === 'InternalIP')
+      .map(({ address }) => canonical(address)),
+    machineId: status.nodeInfo.machineID,
+    cordoned: spec.unschedulable ?? false,
+    cordonedByUs: ANNOTATIONS.cordoned in (metadata.annotations ?? {}),
+    labels,
+    taints: spec.taints ?? [],
+    managed: managedOf(node),
+  };
+}
+
+async function nodesOf(kube: Kube): Promise<Map<string, NodeState>> {
+  const nodes = new Map<string, NodeState>();
+  for await (const page of kube.pages<objects.Node>(objects.NODES)) {
+    for (const node of page) nodes.set(node.metadata.name, nodeState(node));
+  }
+  return nodes;
+}
+
+/** The names of the Secrets that hold Kubewright's join tokens. */
+export async function joinTokens(kube: Kube): Promise<string[]> {
+  const secrets = await kube.list<objects.ConfigMap>(`${SYSTEM}/secrets`, {
+    fieldSelector: 'type=bootstrap.kubernetes.io/token',
+  });
+  return secrets
+    .filter(({ data }) => data?.description === btoa(TOKEN_DESCRIPTION))
+    .map(({ metadata }) => metadata.name);
+}
+
+async function blockingBudgets(kube: Kube): Promise<BlockingBudget[]> {
+  const budgets = await kube.list<objects.DisruptionBudget>('/apis/policy/v1/poddisruptionbudgets');
+  const blocking = budgets.filter(
+    ({ status }) =>
+      status.disruptionsAllowed === 0 && status.expectedPods > 0 && status.currentHealthy >= status.expectedPods,
+  );
+  return Promise.all(
+    blocking.map(async (budget) => {
+      const labelSelector = objects.selectorText(budget.spec.selector ?? {});
+      const pods = await kube.list<objects.Pod>(`/api/v1/namespaces/${budget.metadata.namespace ?? ''}/pods`, {
+        labelSelector,
+      });
+      return {
+        name: objects.qualifiedName(budget),
+        nodes: pods.filter(objects.isEvictable).flatMap(({ spec }) => spec.nodeName ?? []),
+      };
+    }),
+  );
+}
+
+export async function observeCluster(kube: Kube): Promise<ClusterState> {
+  const [nodes, record, kubeProxy, proxyPods, dns, corefile, bridgeRole, tokens, budgets] = await Promise.all([
+    nodesOf(kube),
+    kube.get<objects.ConfigMap>(CLUSTER_RECORD),
+    kube.get<objects.Workload>(KUBE_PROXY),
+    kube.list<objects.Pod>(`${SYSTEM}/pods`, { labelSelector: 'k8s-app=kube-proxy' }),
+    kube.get<objects.Workload>(COREDNS),
+    kube.get<objects.ConfigMap>(COREFILE),
+    kube.get(`${RBAC}/clusterrolebindings/${BRIDGE_ROLE}`),
+    joinTokens(kube),
+    blockingBudgets(kube),
+  ]);
+  const { controlPlane, secretsKey, snapshotFor, snapshotTime = '' } = record?.data ?? {};
+  const inputs = ({ metadata }: objects.Workload): string | undefined => metadata.annotations?.[ANNOTATIONS.inputs];
+  return {
+    nodes,
+    uploaded:
+      controlPlane === undefined
+        ? undefined
+        : parseControlPlaneRecord(controlPlane, 'The ConfigMap kube-system/kubewright'),
+    secretsKey: secretsKey === undefined ? undefined : (JSON.parse(secretsKey) as EncryptionKey),
+    snapshotFor: Date.now() - Date.parse(snapshotTime) < SNAPSHOT_FRESH_MS ? snapshotFor : undefined,
+    kubeProxy: kubeProxy && {
+      inputs: inputs(kubeProxy),
+      readyOn: new Set(proxyPods.filter(objects.isReady).flatMap(({ spec }) => spec.nodeName ?? [])),
+    },
+    dns: dns && {
+      inputs: inputs(dns),
+      available: dns.status.availableReplicas ?? 0,
+      corefile: corefile?.data?.Corefile,
+    },
+    bridgeRole: bridgeRole !== undefined,
+    tokens,
+    budgets,
+  };
+}

@@ -1,0 +1,81 @@
+import type { StaticPod } from '../cluster/layout.js';
+import type { ControlPlaneRecord, HostRecord } from './records.js';
+
+export interface ComponentRecord {
+  /** Files and links. */
+  paths: string[];
+  units: string[];
+  /** Set while a change is neither confirmed nor rolled back. */
+  pending?: 'written' | 'restarted';
+}
+
+export interface FileState {
+  mode: number;
+  /** Absent for a file that holds a secret. */
+  content?: string;
+  digest: string;
+}
+
+/** What Kubewright put on a host, as it is now. */
+export interface Installed {
+  components: Record<string, ComponentRecord>;
+  files: Record<string, FileState>;
+  /** The file in the store that each program comes from. */
+  links: Record<string, string>;
+  units: Record<string, { active: boolean; enabled: boolean }>;
+}
+
+/** How far the host has come as a Kubernetes node. */
+export type Membership = 'none' | 'founding' | 'joining' | 'joined' | 'leaving' | 'resetting';
+
+export interface Interface {
+  name: string;
+  address: string;
+  /** The address with its prefix length. */
+  range: string;
+}
+
+export interface Facts {
+  os: { id: string; like: string[]; version: string; name: string };
+  systemd: boolean;
+  arch: string;
+  cpus: number;
+  memoryMb: number;
+  freeMb: { data: number; programs: number };
+  /** How far the host's clock is ahead of this machine's. */
+  clockOffsetMs: number;
+  machineId: string;
+  productUuid: string;
+  interfaces: Interface[];
+  defaultAddress?: string;
+  /** The program behind each TCP port. */
+  listening: Record<number, string>;
+  swapOn: boolean;
+  nameservers: string[];
+  /** The servers behind systemd-resolved. */
+  resolvedNameservers: string[];
+  cgroupV2: boolean;
+  hasResourceCapability: boolean;
+  ipvs: boolean;
+  selinuxEnforcing: boolean;
+  firewalld: boolean;
+  commands: string[];
+  missingPackages: string[];
+  /** Traces of a runtime or a cluster on a host that has no record. */
+  foreign: { runtime: string[]; cluster: string[] };
+  lockHolder?: string;
+  /** A command of some run is still in flight. */
+  busy: boolean;
+  record?: HostRecord;
+  membership: Membership;
+  controlPlane?: ControlPlaneRecord;
+  /** What a rollback would return to, while a change to the control plane is unconfirmed. */
+  confirmedControlPlane?: ControlPlaneRecord;
+  etcdData: boolean;
+  installed: Installed;
+  /** Whole files in the store. */
+  staged: string[];
+  images: string[];
+  manifests: Partial<Record<StaticPod, { generated: string; actual?: string }>>;
+  driftedSysctls: string[];
+}

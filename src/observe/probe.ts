@@ -1,0 +1,185 @@
+import { sha256 } from '../base/digest.js';
+import { Failure } from '../base/errors.js';
+import { hostAsset, lastLines, sh } from '../base/shell.js';
+import { canonical } from '../cluster/addresses.js';
+import { CONTROL_PLANE_RECORD } from '../cluster/layout.js';
+import type { Shell } from '../ssh/shell.js';
+import type { ComponentRecord, Facts, Installed, Interface, Membership } from './facts.js';
+import { parseControlPlaneRecord, parseHostRecord } from './records.js';
+
+const CAP_SYS_RESOURCE = 24n;
+const ARCHITECTURES: Record<string, string> = { x86_64: 'amd64', aarch64: 'arm64' };
+
+/** The probe's names and values. A name may come several times. */
+class Report {
+  private readonly values = new Map<string, string[]>();
+
+  constructor(output: string) {
+    const parts = output.split('\0');
+    for (let index = 0; index + 1 < parts.length; index += 2) {
+      const [name = '', value = ''] = parts.slice(index, index + 2);
+      this.values.set(name, [...this.all(name), value]);
+    }
+  }
+
+  all(name: string): string[] {
+    return this.values.get(name) ?? [];
+  }
+
+  raw(name: string): string | undefined {
+    return this.all(name).at(-1);
+  }
+
+  text(name: string): string {
+    return this.raw(name)?.trim() ?? '';
+  }
+
+  has(name: string): boolean {
+    return this.values.has(name);
+  }
+
+  lines(name: string): string[] {
+    return this.text(name)
+      .split('\n')
+      .filter((line) => line !== '');
+  }
+
+  matches(name: string, pattern: RegExp): string[][] {
+    return [...this.text(name).matchAll(pattern)].map((match) => match.slice(1));
+  }
+
+  first(name: string, pattern: RegExp): string | undefined {
+    return pattern.exec(this.text(name))?.[1];
+  }
+
+  /** The values of names such as `file:/etc/x`, by what follows the colon. */
+  group<T>(kind: string, read: (value: string, key: string) => T): Record<string, T> {
+    const keys = [...this.values.keys()]
+      .filter((name) => name.startsWith(`${kind}:`))
+      .map((name) => name.slice(kind.length + 1));
+    return Object.fromEntries(keys.map((key) => [key, read(this.raw(`${kind}:${key}`) ?? '', key)]));
+  }
+}
+
+function unitsIn(report: Report): Installed['units'] {
+  const blocks = report.text('units').split('\n\n');
+  const property = (block: string, name: string): string => new RegExp(`^${name}=(.*)$`, 'm').exec(block)?.[1] ?? '';
+  return Object.fromEntries(
+    blocks.map((block) => [
+      property(block, 'Id'),
+      {
+        // A unit that is starting for the first time is left to finish; one that keeps failing is not.
+        active:
+          /^(active|activating|reloading)$/.test(property(block, 'ActiveState')) &&
+          property(block, 'SubState') !== 'auto-restart',
+        enabled: property(block, 'UnitFileState') === 'enabled',
+      },
+    ]),
+  );
+}
+
+function installedIn(report: Report): Installed {
+  const component = (list: string, name: string): ComponentRecord => {
+    const entries = list
+      .split('\n')
+      .filter((line) => line !== '')
+      .map((line) => line.split(' '));
+    return {
+      paths: entries.filter(([kind]) => kind !== 'unit').map(([, path = '']) => path),
+      units: entries.filter(([kind]) => kind === 'unit').map(([, unit = '']) => unit),
+      pending: report.raw(`pending:${name}`) as ComponentRecord['pending'],
+    };
+  };
+  return {
+    components: report.group('component', component),
+    files: report.group('mode', (mode, path) => {
+      const content = report.raw(`file:${path}`);
+      const digest = content === undefined ? report.text(`digest:${path}`).slice(0, 64) : sha256(content);
+      return { mode: parseInt(mode, 8), content, digest };
+    }),
+    links: report.group('link', (target) => target),
+    units: unitsIn(report),
+  };
+}
+
+function networkIn(
+  report: Report,
+): Pick<Facts, 'interfaces' | 'defaultAddress' | 'listening' | 'nameservers' | 'resolvedNameservers'> {
+  const interfaces: Interface[] = report
+    .matches('addresses', /^\d+: (\S+)\s+inet6? ([0-9a-f.:]+)(\/\d+)? .*scope global/gm)
+    .map(([name = '', address = '', bits = address.includes(':') ? '/128' : '/32']) => ({
+      name,
+      address: canonical(address),
+      range: address + bits,
+    }));
+  const [route = ''] = report.lines('routes');
+  const device = / dev (\S+)/.exec(route)?.[1];
+  const servers = (name: string): string[] => report.matches(name, /^\s*nameserver\s+(\S+)/gm).flat();
+  const sockets = report.matches('listening', /^\S+\s+\d+\s+\d+\s+\S+:(\d+)\s+\S+ *(?:users:\(\("([^"]*)")?/gm);
+  return {
+    interfaces,
+    defaultAddress: / src (\S+)/.exec(route)?.[1] ?? interfaces.find(({ name }) => name === device)?.address,
+    listening: Object.fromEntries(sockets.map(([port, program = 'another program']) => [Number(port), program])),
+    nameservers: servers('resolver'),
+    resolvedNameservers: servers('resolved'),
+  };
+}
+
+export function parseProbe(output: string, receivedAt: number): Facts {
+  const report = new Report(output);
+  const os = (key: string): string => report.first('os', new RegExp(`^${key}="?([^"\\n]*)`, 'm')) ?? '';
+  const [data = 0, programs = 0] = report.lines('free').slice(1).map(Number);
+  const installed = installedIn(report);
+  const record = report.raw('record');
+  const [controlPlane, confirmedControlPlane] = ['control-plane', 'confirmed-control-plane'].map((name) =>
+    report.has(name) ? parseControlPlaneRecord(report.text(name), CONTROL_PLANE_RECORD) : undefined,
+  );
+  return {
+    os: { id: os('ID'), like: os('ID_LIKE').split(' '), version: os('VERSION_ID'), name: os('PRETTY_NAME') },
+    systemd: report.has('systemd'),
+    arch: ARCHITECTURES[report.text('arch')] ?? report.text('arch'),
+    cpus: Number(report.text('cpus')),
+    memoryMb: Math.round(Number(report.first('memory', /^MemTotal:\s+(\d+)/m)) / 1024),
+    freeMb: { data, programs },
+    clockOffsetMs: Number(report.text('time')) - receivedAt,
+    machineId: report.text('machine-id'),
+    productUuid: report.text('product-uuid'),
+    ...networkIn(report),
+    swapOn: report.lines('swaps').length > 1,
+    cgroupV2: report.has('cgroup2'),
+    hasResourceCapability:
+      ((BigInt(`0x${report.first('status', /^CapEff:\s+(\w+)/m) ?? '0'}`) >> CAP_SYS_RESOURCE) & 1n) === 1n,
+    ipvs: report.has('ipvs'),
+    selinuxEnforcing: report.text('selinux') === '1',
+    firewalld: installed.units['firewalld.service']?.active ?? false,
+    commands: report.all('command'),
+    missingPackages: report.all('missing-package'),
+    foreign: { runtime: report.all('runtime'), cluster: report.all('cluster') },
+    lockHolder: report.raw('lock')?.trim(),
+    busy: report.has('busy'),
+    record: record === undefined ? undefined : parseHostRecord(record),
+    membership: (report.text('membership') || 'none') as Membership,
+    controlPlane,
+    confirmedControlPlane,
+    etcdData: report.has('etcd-data'),
+    installed,
+    staged: report.all('staged'),
+    images: report.lines('images'),
+    manifests: report.group('generated', (generated, name) => ({ generated, actual: report.raw(`manifest:${name}`) })),
+    driftedSysctls: report.all('sysctl-drift'),
+  };
+}
+
+/** One round trip that reads all there is to know about a host. */
+export async function probe(shell: Shell, packages: string[], signal?: AbortSignal): Promise<Facts> {
+  const { status, stdout, stderr } = await shell.exec(sh`PACKAGES=(${packages})\n` + hostAsset('probe.sh'), { signal });
+  if (status !== 0) {
+    throw new Failure({
+      code: 'probe-failed',
+      message: 'The host could not be examined.',
+      evidence: lastLines(stderr),
+      next: 'Check that it runs a supported system.',
+    });
+  }
+  return parseProbe(stdout, Date.now());
+}

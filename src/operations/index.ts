@@ -1,0 +1,3 @@
+export { change, preview, type Outcome } from './change.js';
+export { kubeconfig } from './kubeconfig.js';
+export { status } from './status.js';

@@ -1,0 +1,116 @@
+import { Failure, Refusal } from '../base/errors.js';
+import type { Cluster } from '../cluster/cluster.js';
+import { milliseconds } from '../cluster/fields.js';
+import { findHosts } from '../cluster/identity.js';
+import { selectHosts } from '../cluster/patterns.js';
+import { readNamedFile, revealSecret } from '../cluster/secrets.js';
+import { settingsOf, type Host, type Settings } from '../cluster/settings.js';
+import type { Materials } from '../components/machine.js';
+import { Access } from '../observe/access.js';
+import { observe } from '../observe/observe.js';
+import type { Observed } from '../observe/observed.js';
+import type { Intent } from '../plan/intent.js';
+import type { Plan } from '../plan/plan.js';
+import { plan } from '../plan/planner.js';
+import { Connections } from '../ssh/connections.js';
+import { targetOf } from '../ssh/target.js';
+import type { ConnectOptions } from './types.js';
+
+const DEFAULT_CONCURRENCY = 64;
+
+function materialsOf({ etcd, artifacts }: Settings): Materials {
+  const read = (path: string | undefined, setting: string): string | undefined =>
+    path === undefined ? undefined : readNamedFile(path, setting);
+  const registries = Object.entries(artifacts?.registries ?? {}).map(([name, { caFile, password }]) => {
+    const setting = `artifacts.registries.${name}`;
+    return [
+      name,
+      { ca: read(caFile, `${setting}.caFile`), password: revealSecret(password, `${setting}.password`) },
+    ] as const;
+  });
+  return {
+    externalEtcd: {
+      ca: read(etcd.caFile, 'etcd.caFile'),
+      cert: read(etcd.certFile, 'etcd.certFile'),
+      key: read(etcd.keyFile, 'etcd.keyFile'),
+    },
+    registries: Object.fromEntries(registries),
+  };
+}
+
+/** The connections of one command, and the observing and planning over them. */
+export class Session {
+  readonly access: Access;
+  readonly concurrency: number;
+  readonly materials: Materials;
+  private readonly settings: Settings;
+
+  /** Reads the local files and secrets that the cluster file names, and connects to nothing yet. */
+  constructor(
+    readonly cluster: Cluster,
+    readonly options: ConnectOptions,
+  ) {
+    this.settings = settingsOf(cluster);
+    this.concurrency = options.concurrency ?? DEFAULT_CONCURRENCY;
+    try {
+      this.materials = materialsOf(this.settings);
+      for (const host of this.settings.hosts) targetOf(host, this.settings.ssh, options);
+    } catch (error) {
+      throw error instanceof Failure ? new Refusal([error.problem]) : error;
+    }
+    this.access = new Access(
+      new Connections(milliseconds(this.settings.timeouts.connect)),
+      this.materials.externalEtcd,
+    );
+  }
+
+  limitOf(intent: Intent): Set<string> | undefined {
+    return intent.action === 'remove' || intent.limit === undefined
+      ? undefined
+      : selectHosts(this.cluster, intent.limit);
+  }
+
+  /** `limit` names the workers to ask; control planes and etcd hosts always are. */
+  observe(intent: Intent, limit?: Set<string>): Promise<Observed> {
+    const { settings, concurrency } = this;
+    const wantsStray = (host: Host): boolean =>
+      intent.action === 'remove'
+        ? intent.hosts.some((reference) => findHosts([host], reference).length > 0)
+        : intent.action === 'apply' && intent.prune === true && !limit;
+    return observe(this.access, {
+      ...this.options,
+      settings,
+      concurrency,
+      limit,
+      wantsStray,
+      wipeEtcd: intent.action !== 'remove' && intent.wipeEtcd,
+    });
+  }
+
+  /** A limited reset may be a removal, which the other nodes' proxies must hear of. */
+  observeFor(intent: Intent): Promise<Observed> {
+    return this.observe(intent, intent.action === 'apply' ? this.limitOf(intent) : undefined);
+  }
+
+  plan(intent: Intent, observed: Observed): Plan {
+    return plan(this.cluster, observed, { intent, limit: this.limitOf(intent), materials: this.materials });
+  }
+
+  close(): void {
+    this.access.rest();
+    this.access.connections.close();
+  }
+}
+
+export async function withSession<T>(
+  cluster: Cluster,
+  options: ConnectOptions,
+  work: (session: Session) => Promise<T>,
+): Promise<T> {
+  const session = new Session(cluster, options);
+  try {
+    return await work(session);
+  } finally {
+    session.close();
+  }
+}

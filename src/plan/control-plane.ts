@@ -1,0 +1,152 @@
+import type { StaticPod } from '../cluster/layout.js';
+import { canRestart } from '../cluster/quorum.js';
+import { minorOf } from '../cluster/versions.js';
+import { controlPlaneComponent, inputsOfManifest, staticPodInputs } from '../components/control-plane.js';
+import { kubeadmProgram } from '../components/kubelet.js';
+import type { Machine } from '../components/machine.js';
+import { textDiff } from '../components/reconcile.js';
+import type { ControlPlaneRecord, EncryptionKey } from '../observe/records.js';
+import { rollControlPlane } from '../procedures/control-plane.js';
+import { issueEtcdClient } from '../procedures/dedicated-etcd.js';
+import { describeMembers } from '../procedures/etcd-members.js';
+import { summarise, type After } from './draft.js';
+import { controlPlanesOf, isEtcdMember, memberOf, type World } from './world.js';
+
+/** Refuses to take a member down that the quorum cannot spare. */
+export function guardEtcdRestart(world: World, machine: Machine): void {
+  const { members } = world.observed.etcd;
+  const { problems, warnings } = world.draft;
+  if ([...problems, ...warnings].some(({ code }) => code === 'etcd-quorum' || code === 'etcd-restart')) return;
+  if (!canRestart(members, memberOf(world, machine)?.id ?? '')) {
+    const message = `Restarting etcd on ${machine.name} would lose the quorum.`;
+    problems.push({
+      code: 'etcd-quorum',
+      host: machine.name,
+      message,
+      evidence: describeMembers(members),
+      next: 'Bring the members that are down back, or remove them with --force.',
+    });
+  } else if (members.length < 3) {
+    warnings.push({
+      code: 'etcd-restart',
+      message: 'With fewer than three etcd members, the API is away while one restarts.',
+    });
+  }
+}
+
+export interface RollOptions {
+  name: string;
+  after: After;
+  createdKey?: EncryptionKey;
+  /** Why the step is needed even if nothing differs. */
+  ailment?: string;
+}
+
+/** Plans the rolls of control planes, and keeps track of the settings that each has by then. */
+export class ControlPlanes {
+  private readonly records = new Map<string, ControlPlaneRecord>();
+
+  constructor(private readonly world: World) {}
+
+  recordOf(machine: Machine): ControlPlaneRecord {
+    const record = this.records.get(machine.name) ?? machine.facts.controlPlane;
+    if (!record) throw new Error(`${machine.name} is not a control plane`);
+    return record;
+  }
+
+  /** Adds a step that gives a control plane the record's settings, unless it has them. */
+  roll(
+    machine: Machine,
+    record: ControlPlaneRecord,
+    { name, after, createdKey, ailment }: RollOptions,
+  ): string | undefined {
+    const { draft, materials } = this.world;
+    const before = this.recordOf(machine);
+    const { regenerate, edited, diff } = this.manifestChanges(machine, record);
+    const change = draft.change(machine, controlPlaneComponent(machine, record, materials));
+    this.records.set(machine.name, record);
+    const restarts = [...new Set([...regenerate, ...edited])];
+    if (!change && restarts.length === 0 && ailment === undefined) return undefined;
+
+    const [from, to] = [before.kubernetes.version, record.kubernetes.version];
+    const takesEtcdDown = restarts.includes('etcd') && memberOf(this.world, machine)?.health === 'healthy';
+    if (takesEtcdDown) guardEtcdRestart(this.world, machine);
+    const etcdMoves = record.etcd.mode === 'stacked' && before.versions.etcd !== record.versions.etcd;
+    const moves = [
+      ...(from === to ? [] : [`Kubernetes ${from} → ${to}`]),
+      ...(etcdMoves ? [`etcd ${before.versions.etcd} → ${record.versions.etcd}`] : []),
+    ];
+    const reasons = [
+      ...(ailment ? [ailment] : []),
+      ...(moves.length > 0 ? moves : (change?.reasons ?? [])),
+      ...edited.map((pod) => `the manifest of ${pod} was changed by hand or is missing`),
+    ];
+    const roll = {
+      ...{ machine, record, change, regenerate, takesEtcdDown },
+      renewCertificates: from !== to,
+      keys: { hosts: controlPlanesOf(this.world).map((other) => other.name), mayCreate: createdKey },
+      irreversible: this.crossesEtcdMinor(machine, before, record),
+    };
+    const issuer =
+      from !== to && record.etcd.mode === 'dedicated'
+        ? this.world.machines.find((other) => isEtcdMember(this.world, other))
+        : undefined;
+    return draft.chain(machine.name, {
+      name,
+      title: `${moves.length > 0 ? 'Upgrade' : ailment ? 'Bring back' : 'Reconfigure'} the control plane`,
+      reason: summarise(reasons),
+      phase: 'control plane',
+      diff: (change?.diff ?? '') + diff,
+      ...(restarts.length > 0 && {
+        restarts: restarts.includes('etcd') ? [...new Set(['kube-apiserver', ...restarts])] : restarts,
+      }),
+      after: [...after, ...draft.fetches(machine, regenerate.length > 0 ? [kubeadmProgram(machine, to)] : [])],
+      async run(context) {
+        if (issuer) await issueEtcdClient(context, machine.name, issuer.name);
+        await rollControlPlane(context, roll);
+      },
+    });
+  }
+
+  /** A change that an earlier run left unconfirmed may have crossed one too. */
+  private crossesEtcdMinor(machine: Machine, before: ControlPlaneRecord, record: ControlPlaneRecord): boolean {
+    const confirmed = (machine.facts.confirmedControlPlane ?? before).versions.etcd;
+    return (
+      record.etcd.mode === 'stacked' &&
+      [before.versions.etcd, ...(before === machine.facts.controlPlane ? [confirmed] : [])].some(
+        (version) => minorOf(version) !== minorOf(record.versions.etcd),
+      )
+    );
+  }
+
+  private manifestChanges(
+    machine: Machine,
+    record: ControlPlaneRecord,
+  ): { regenerate: StaticPod[]; edited: StaticPod[]; diff: string } {
+    const wanted = [...staticPodInputs(record)];
+    const planned = this.records.get(machine.name);
+    if (planned) {
+      const present = staticPodInputs(planned);
+      return {
+        regenerate: wanted.filter(([pod, inputs]) => present.get(pod) !== inputs).map(([pod]) => pod),
+        edited: [],
+        diff: '',
+      };
+    }
+    const { manifests } = machine.facts;
+    const edited = wanted
+      .map(([pod]) => pod)
+      .filter((pod) => manifests[pod] && manifests[pod].actual !== manifests[pod].generated);
+    return {
+      regenerate: wanted
+        .filter(([pod, inputs]) => inputsOfManifest(manifests[pod]?.generated ?? '') !== inputs)
+        .map(([pod]) => pod),
+      edited,
+      diff: edited
+        .map((pod) =>
+          textDiff(`/etc/kubernetes/manifests/${pod}.yaml`, manifests[pod]?.actual, manifests[pod]?.generated ?? ''),
+        )
+        .join(''),
+    };
+  }
+}

@@ -1,0 +1,50 @@
+import type { Problem } from '../base/errors.js';
+import type { Cluster, PartialSpec } from '../cluster/cluster.js';
+import { isNode, settingsOf, type Settings } from '../cluster/settings.js';
+import { componentVersionsFor, newest, type ComponentVersions } from '../cluster/versions.js';
+import { isProbed, runningRecord } from '../observe/hosts.js';
+import type { Observed } from '../observe/observed.js';
+import type { ControlPlaneRecord } from '../observe/records.js';
+
+/** Components keep their versions, except that an upgrade of Kubernetes moves them along. */
+export function versionsAfter(running: ControlPlaneRecord, kubernetes: string): ComponentVersions {
+  if (kubernetes === running.kubernetes.version) return running.versions;
+  const suggested = componentVersionsFor(kubernetes);
+  const names = Object.keys(suggested) as (keyof ComponentVersions)[];
+  return names.reduce(
+    (versions, name) => ({ ...versions, [name]: newest(running.versions[name], suggested[name]) }),
+    suggested,
+  );
+}
+
+/** What a running cluster keeps where the file is silent. */
+function kept(cluster: Cluster, running: ControlPlaneRecord): PartialSpec {
+  const { version, kubeProxy } = running.kubernetes;
+  const { dns, ...network } = running.network;
+  return {
+    kubernetes: { version, kubeProxy: { mode: kubeProxy.mode } },
+    versions: versionsAfter(running, cluster.spec.kubernetes?.version ?? version),
+    network: { ...network, dns: { domain: dns.domain } },
+    etcd: { mode: running.etcd.mode, prefix: running.etcd.prefix },
+  };
+}
+
+/** The settings that a plan works to: the file's, then what runs, then the defaults. */
+export function effectiveSettings(cluster: Cluster, observed: Observed): { settings: Settings; warnings: Problem[] } {
+  const hosts = [...observed.hosts.values()];
+  const running = runningRecord(hosts);
+  const settings = settingsOf(cluster, running && kept(cluster, running));
+  const lacking = hosts.filter(isProbed).find(({ host, facts, stray }) => !stray && isNode(host) && !facts.ipvs);
+  if (settings.kubernetes.kubeProxy.mode !== 'ipvs' || !lacking || running?.kubernetes.kubeProxy.mode === 'ipvs')
+    return { settings, warnings: [] };
+  const kubernetes = {
+    ...settings.kubernetes,
+    kubeProxy: { ...settings.kubernetes.kubeProxy, mode: 'iptables' as const },
+  };
+  const warning = {
+    code: 'ipvs-unavailable',
+    host: lacking.host.name,
+    message: `The kernel of ${lacking.host.name} has no IPVS, so kube-proxy uses iptables.`,
+  };
+  return { settings: { ...settings, kubernetes }, warnings: [warning] };
+}

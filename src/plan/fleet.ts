@@ -1,0 +1,37 @@
+import { installedVersion } from './node-update.js';
+import type { Versions } from './skew.js';
+import { isEtcdMember, isJoined, type World } from './world.js';
+
+/** What every member of the cluster runs: by its own word where it answered, and otherwise by the API server's and etcd's. */
+export function fleetOf(world: World, leaving: ReadonlySet<string>): Versions[] {
+  const { observed, settings } = world;
+  const machines = new Map(world.machines.map((machine) => [machine.name, machine]));
+  const members = new Map(
+    settings.etcd.mode === 'external' ? [] : observed.etcd.members.map((member) => [member.name, member]),
+  );
+  return world.hosts.flatMap(({ host: { name } }): Versions[] => {
+    const machine = machines.get(name);
+    const node = observed.cluster?.nodes.get(name);
+    if (leaving.has(name) && !node?.ready) return [];
+    if (!machine)
+      return [
+        {
+          name,
+          changeable: false,
+          apiServer: node?.controlPlane ? node.version : undefined,
+          kubelet: node?.version,
+          etcd: members.get(name)?.version,
+        },
+      ];
+    const { installed } = machine.facts;
+    const joined = isJoined(world, machine);
+    const record = joined ? machine.facts.controlPlane : undefined;
+    const etcd = isEtcdMember(world, machine)
+      ? installedVersion(installed, 'etcd')
+      : record?.etcd.mode === 'stacked'
+        ? record.versions.etcd
+        : undefined;
+    const kubelet = joined ? (installedVersion(installed, 'kubelet') ?? node?.version) : undefined;
+    return [{ name, changeable: world.inLimit(name), apiServer: record?.kubernetes.version, kubelet, etcd }];
+  });
+}

@@ -1,0 +1,124 @@
+import { hasRole, isNode } from '../cluster/settings.js';
+import { controlPlaneRecord } from '../components/control-plane.js';
+import type { Machine } from '../components/machine.js';
+import type { ControlPlaneRecord } from '../observe/records.js';
+import { found } from '../procedures/join.js';
+import { ClusterWide } from './cluster-wide.js';
+import type { After } from './draft.js';
+import { planFinish } from './finish.js';
+import type { ApplyIntent } from './intent.js';
+import { planEtcdClient, planEtcdJoins, planJoins, planReplacements } from './joins.js';
+import { planKeys } from './keys.js';
+import { planBase, planEtcdSoftware, planNodeSoftware } from './prepare.js';
+import { nameList } from './skew.js';
+import { etcdEndpoints, plannedApiServers } from './topology.js';
+import { etcdUnavailable, planWipe } from './wipe.js';
+import { etcdNewcomersOf, isEtcdMember, newcomersOf, type World } from './world.js';
+
+/** Prepares every host in the limit. Gives, for each new etcd host, the steps that it needs before it can join etcd. */
+export function planHosts(world: World, record: ControlPlaneRecord, first?: Machine): Map<string, After> {
+  const apiServers = plannedApiServers(world);
+  const [newcomers, etcdNewcomers] = [new Set(newcomersOf(world)), new Set(etcdNewcomersOf(world))];
+  const prepared = new Map<string, After>();
+  for (const machine of new Set([
+    ...(first ? [first] : []),
+    ...world.machines.filter(({ name }) => world.inLimit(name)),
+  ])) {
+    const base = planBase(world, machine, apiServers);
+    // A new member matches the others, and is upgraded with them.
+    const etcdVersion = world.observed.etcd.members.find(({ version }) => version)?.version ?? record.versions.etcd;
+    if (etcdNewcomers.has(machine)) prepared.set(machine.name, planEtcdSoftware(world, machine, etcdVersion, base));
+    if (newcomers.has(machine)) planNodeSoftware(world, machine, record, base);
+  }
+  return prepared;
+}
+
+/** The host that makes the cluster; undefined, with the reasons, when no cluster may be made. */
+export function founderOf(world: World): Machine | undefined {
+  const { draft, machines } = world;
+  const survivors = machines.filter(({ facts }) => ['joined', 'joining', 'leaving'].includes(facts.membership));
+  const silent = world.hosts.filter(
+    ({ host, problem }) => problem && (hasRole(host, 'control-plane') || hasRole(host, 'etcd')),
+  );
+  const founder =
+    machines.find(({ facts }) => facts.membership === 'founding') ??
+    newcomersOf(world).find((machine) => hasRole(machine, 'control-plane'));
+  if (silent.length > 0) {
+    if (silent.every(({ host }) => world.inLimit(host.name))) return undefined;
+    const message = `No control plane that answers has a cluster, and ${nameList(silent.map(({ host }) => host))}, which may have one, cannot be asked.`;
+    draft.problems.push({ code: 'cluster-unknown', message, next: 'Bring it back, or take it out of the file.' });
+  } else if (survivors.length > 0) {
+    const message = `${nameList(survivors)} still ${survivors.length > 1 ? 'belong' : 'belongs'} to a cluster whose control planes are gone; a new one would strand its workloads.`;
+    draft.problems.push({
+      code: 'cluster-survivors',
+      message,
+      next: 'Restore the control planes from a backup, or run kubewright reset to start over.',
+    });
+  } else if (!founder || !world.inLimit(founder.name)) {
+    draft.problems.push({
+      code: 'no-cluster',
+      message: 'There is no cluster yet, and the limit leaves out the control plane that would make it.',
+      next: `Add ${founder?.name ?? 'a control plane'} to --limit.`,
+    });
+  } else {
+    return founder;
+  }
+  return undefined;
+}
+
+/** An etcd that outlived its cluster would bring that cluster's objects into the new one. */
+function planOldData(world: World, founder: Machine, { wipeEtcd }: ApplyIntent): string | undefined {
+  const { settings, observed, draft } = world;
+  const { mode, prefix } = settings.etcd;
+  const outlives =
+    mode === 'external' || (mode === 'dedicated' && world.machines.some((machine) => isEtcdMember(world, machine)));
+  // What our own unfinished install wrote is not old.
+  if (!outlives || founder.facts.membership === 'founding') return undefined;
+  if (wipeEtcd) return planWipe(world, []);
+  const { data } = observed.etcd;
+  if (!data) draft.problems.push(etcdUnavailable(world));
+  else if (data.count > 0) {
+    draft.problems.push({
+      code: 'etcd-stale-data',
+      message: `etcd holds ${data.count} objects of an earlier cluster under ${prefix}, which would come back in the new one.`,
+      next: `Delete them with --wipe-etcd, which saves a snapshot first, or choose another etcd.prefix${mode === 'dedicated' ? ', or restore that cluster from its backup' : ''}.`,
+    });
+  }
+  return undefined;
+}
+
+/** A new cluster, or one whose first control plane is not finished. */
+export function planInstall(world: World, intent: ApplyIntent, founder: Machine): void {
+  const { draft, settings, materials } = world;
+  const keys = planKeys(settings.kubernetes.encryption, []).final;
+  const record = controlPlaneRecord(settings, { etcdEndpoints: etcdEndpoints(world, new Set()), keys, materials });
+  const wiped = planOldData(world, founder, intent);
+  const prepared = planHosts(world, record, founder);
+  const etcd = planEtcdJoins(world, prepared, planReplacements(world, [], []));
+  planEtcdClient(world, founder, etcd);
+  const founded = draft.chain(founder.name, {
+    name: 'init',
+    title: 'Start the first control plane',
+    reason: founder.facts.membership === 'founding' ? 'an earlier install stopped half-way' : 'there is no cluster yet',
+    phase: 'control plane',
+    after: [wiped],
+    run: (context) => found(context, founder, record),
+  });
+  const wide = new ClusterWide(world);
+  const speaker = { machine: founder, record };
+  wide.configStep(speaker, [founded]);
+  const running = [wide.networkStep([founded]), wide.kubeProxyStep(speaker, [founded])];
+  planJoins(world, {
+    machines: newcomersOf(world).filter((machine) => machine !== founder),
+    source: founder.name,
+    record,
+    etcd,
+    after: [founded],
+  });
+  const ready = planFinish(world, running);
+  // CoreDNS backs off for long if it starts before kube-proxy, and its two pods should not share a node.
+  const others = [...ready.keys()].filter((machine) => machine !== founder && isNode(machine));
+  const second = others.find((machine) => !hasRole(machine, 'control-plane')) ?? others[0];
+  wide.dnsStep(speaker, [ready.get(founder), second && ready.get(second)]);
+  wide.secretsStep(record, [founded]);
+}

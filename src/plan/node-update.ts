@@ -1,0 +1,171 @@
+import { sh } from '../base/shell.js';
+import { STORE } from '../cluster/layout.js';
+import { BIN, type Component } from '../components/component.js';
+import { containerdComponent } from '../components/containerd.js';
+import { KUBELET_UNIT, kubeletComponent, kubernetesPrograms } from '../components/kubelet.js';
+import type { Machine } from '../components/machine.js';
+import { podNetworkComponent } from '../components/pod-network.js';
+import { disturbances, type Change } from '../components/reconcile.js';
+import type { Installed } from '../observe/facts.js';
+import { inspect, type Context } from '../procedures/context.js';
+import { drain } from '../procedures/drain.js';
+import { awaitNode, isWorking } from '../procedures/health.js';
+import { update } from '../procedures/install.js';
+import { releasingOnFailure, uncordon } from '../procedures/nodes.js';
+import { summarise, type After } from './draft.js';
+import { type World } from './world.js';
+
+export function installedVersion({ links }: Installed, program: 'kubelet' | 'containerd' | 'etcd'): string | undefined {
+  return links[`${BIN}/${program}`]?.slice(`${STORE}/${program}-`.length).split('/')[0];
+}
+
+/** What a node is to be given, in one transaction. */
+export interface NodeUpdate {
+  machine: Machine;
+  changes: Change[];
+  /** The kubelet's version afterwards. */
+  version: string;
+  /** Whether the kubelet's or the runtime's version changes, which needs an empty node. */
+  upgrades: boolean;
+  /** Whether it must wait its turn. */
+  disturbs: boolean;
+}
+
+export function nodeComponents({ settings, materials, observed }: World, machine: Machine): Component[] {
+  const kubelet = kubeletComponent(machine, settings, true);
+  // A kubelet registers only when it starts.
+  const stale = observed.cluster && !observed.cluster.nodes.has(machine.name) ? 'its Node is gone' : undefined;
+  return [
+    containerdComponent(machine, settings, materials),
+    { ...kubelet, units: kubelet.units.map((unit) => ({ ...unit, stale })) },
+    podNetworkComponent(machine, settings, true),
+  ];
+}
+
+/** On the way to the target only the programs change: the file's settings may be unknown to versions in between. */
+function stopoverChange({ draft, settings }: World, machine: Machine, version: string): Change | undefined {
+  const component = {
+    name: 'kubelet',
+    title: 'kubelet',
+    programs: kubernetesPrograms(machine, settings, version),
+    files: [],
+    units: [{ name: KUBELET_UNIT, running: true }],
+  };
+  return draft.change(machine, component, 'keep the rest');
+}
+
+export function nodeUpdateOf(world: World, machine: Machine, stopover?: string): NodeUpdate | undefined {
+  const { draft, settings } = world;
+  const before = draft.installedOn(machine);
+  const candidates =
+    stopover === undefined
+      ? nodeComponents(world, machine).map((component) => draft.change(machine, component))
+      : [stopoverChange(world, machine, stopover)];
+  const changes = candidates.filter((change) => change !== undefined);
+  if (changes.length === 0) return undefined;
+  const after = draft.installedOn(machine);
+  const moves = (program: 'kubelet' | 'containerd'): boolean =>
+    (installedVersion(before, program) ?? installedVersion(after, program)) !== installedVersion(after, program);
+  const upgrades = moves('kubelet') || moves('containerd');
+  return {
+    machine,
+    changes,
+    upgrades,
+    version: stopover ?? settings.kubernetes.version,
+    disturbs: upgrades || changes.some((change) => change.resumed || disturbances(change).length > 0),
+  };
+}
+
+/** Refuses early to drain a node whose pods can never be evicted. */
+export function drainStep(
+  { draft, observed, settings }: World,
+  host: string,
+  options: { name: string; reason: string; after: After },
+): string | undefined {
+  const { enabled, whenBlocked } = settings.upgrade.drain;
+  const node = observed.cluster?.nodes.get(host);
+  // Pods have nowhere to go from the only node, and cannot stop on one that is down.
+  if (!enabled || !node || !isWorking(node, 'none') || (observed.cluster?.nodes.size === 1 && options.name !== 'drain'))
+    return undefined;
+  for (const { name } of whenBlocked === 'fail'
+    ? (observed.cluster?.budgets ?? []).filter(({ nodes }) => nodes.includes(host))
+    : []) {
+    const message = `The PodDisruptionBudget ${name} allows no eviction although all its pods are healthy, so ${host} cannot be drained.`;
+    if (draft.problems.some((problem) => problem.message === message)) continue;
+    draft.problems.push({
+      code: 'drain-blocked',
+      host,
+      message,
+      next: 'Add replicas or relax the budget. To bypass it, set upgrade.drain.whenBlocked to delete.',
+    });
+  }
+  return draft.chain(host, {
+    ...options,
+    title: 'Cordon and drain the node',
+    phase: 'drain',
+    run: (context) => drain(context, host),
+  });
+}
+
+export function uncordonStep({ draft }: World, host: string, name: string, reason: string): string {
+  return draft.chain(host, {
+    name,
+    title: "Release Kubewright's cordon",
+    reason,
+    phase: 'drain',
+    run: (context) => uncordon(context, host),
+  });
+}
+
+/** Drains where needed, updates, and releases. Gives the last step. */
+export function planNodeUpdate(
+  world: World,
+  { machine, changes, version, upgrades }: NodeUpdate,
+  options: { suffix: string; after: After },
+): string {
+  const { draft, observed } = world;
+  const { name: host } = machine;
+  const { suffix, after } = options;
+  const reason = summarise(changes.flatMap(({ reasons }) => reasons));
+  const drained = upgrades
+    ? drainStep(world, host, { name: `drain-${version}`, reason: 'its kubelet or runtime is upgraded', after })
+    : undefined;
+  const newKubelet = changes.some(({ programs }) => upgrades && programs.some(({ file }) => file === 'kubelet'));
+  const affectsNode = changes.some(({ actions, resumed }) => resumed || actions.some(({ unit }) => !unit.harmless));
+  const work = (context: Context): Promise<void> =>
+    update(context, {
+      host,
+      changes,
+      beforeRestart: newKubelet
+        ? sh`kw_begin kubelet; kw_keep /var/lib/kubelet/config.yaml\nkubeadm upgrade node phase kubelet-config\n`
+        : '',
+      async verify(restored) {
+        if (!affectsNode) return;
+        context.activity('waiting for the kubelet');
+        await inspect(context, host, 'kw_await_kubelet');
+        await awaitNode(context, host, { version: restored ? undefined : version, finish: true });
+      },
+    });
+  const restarts = changes.flatMap(disturbances);
+  const updated = draft.chain(host, {
+    name: `update${suffix}`,
+    title: upgrades
+      ? `Upgrade the node to ${version}`
+      : `Update ${changes.map(({ component }) => component.title).join(' and ')}`,
+    reason,
+    phase: 'nodes',
+    diff: changes.map(({ diff }) => diff).join(''),
+    ...(restarts.length > 0 && { restarts }),
+    after: [
+      ...after,
+      ...draft.fetches(
+        machine,
+        changes.flatMap(({ programs }) => programs),
+      ),
+    ],
+    run: (context) => releasingOnFailure(context, host, () => work(context)),
+  });
+  const node = observed.cluster?.nodes.get(host);
+  const ours = node?.cordonedByUs === true || (drained !== undefined && node?.cordoned === false);
+  return ours ? uncordonStep(world, host, `uncordon${suffix}`, 'the node is Ready again') : updated;
+}

@@ -1,0 +1,20 @@
+import type { Problem } from '../base/errors.js';
+import type { Settings } from '../cluster/settings.js';
+import type { EtcdRoute, Place } from '../observe/access.js';
+import type { Context } from '../procedures/context.js';
+import type { Step } from '../runner/step.js';
+
+export interface Plan {
+  steps: Step<Context>[];
+  /** With any of these, there are no steps. */
+  problems: Problem[];
+  warnings: Problem[];
+  settings: Settings;
+  /** The control planes to reach the API through, the best first. */
+  apiServers: Place[];
+  etcdRoutes: EtcdRoute[];
+  /** The hosts to lock, the first one before the others. */
+  locks: string[];
+  /** The plan only brings the control plane back. What else is needed can be seen once it has run. */
+  continues: boolean;
+}

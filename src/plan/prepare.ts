@@ -1,0 +1,135 @@
+import { hasRole, isNode } from '../cluster/settings.js';
+import { apiProxyComponent } from '../components/api-proxy.js';
+import { storePath, type Component } from '../components/component.js';
+import { containerdComponent } from '../components/containerd.js';
+import { controlPlaneComponent } from '../components/control-plane.js';
+import { etcdComponent } from '../components/etcd.js';
+import { imagesFor } from '../components/images.js';
+import { clusterConfiguration } from '../components/kubeadm-config.js';
+import { kubeadmProgram, kubeletComponent } from '../components/kubelet.js';
+import type { Machine } from '../components/machine.js';
+import { missingPackages, osComponent } from '../components/os.js';
+import { podNetworkComponent } from '../components/pod-network.js';
+import { disturbances } from '../components/reconcile.js';
+import type { Place } from '../observe/access.js';
+import { RECORD_FORMAT, type ControlPlaneRecord } from '../observe/records.js';
+import { install } from '../procedures/install.js';
+import { claim, installPackages, pullImages } from '../procedures/prepare.js';
+import { summarise, type After } from './draft.js';
+import type { World } from './world.js';
+
+/** A step that puts one component in place, if it is not. */
+export function componentStep(
+  { draft }: World,
+  machine: Machine,
+  component: Component,
+  options: { after: After; suffix?: string },
+): string | undefined {
+  const change = draft.change(machine, component);
+  if (!change) return undefined;
+  const restarts = disturbances(change);
+  return draft.add(machine.name, {
+    name: component.name + (options.suffix ?? ''),
+    title: `${change.fresh ? 'Install' : 'Update'} ${component.title}`,
+    reason: summarise(change.reasons),
+    phase: 'prepare',
+    diff: change.diff,
+    ...(restarts.length > 0 && { restarts }),
+    after: [...options.after, ...draft.fetches(machine, change.programs)],
+    run: (context) => install(context, machine.name, change),
+  });
+}
+
+export function imagesStep(
+  { draft, settings }: World,
+  machine: Machine,
+  records: ControlPlaneRecord[],
+  after: After,
+): string | undefined {
+  const images = [...new Set(records.flatMap((record) => imagesFor(machine, record)))].filter(
+    (image) => !machine.facts.images.includes(image),
+  );
+  if (images.length === 0) return undefined;
+  const login =
+    settings.artifacts?.registries?.[settings.kubernetes.imageRepository.split('/')[0] ?? '']?.username !== undefined;
+  const throughKubeadm = records.map((record) => ({
+    program: storePath(kubeadmProgram(machine, record.kubernetes.version)),
+    configuration: clusterConfiguration(record),
+  }));
+  return draft.add(machine.name, {
+    name: 'images',
+    title: 'Pull images',
+    reason: `lacks ${images.map((image) => image.slice(image.lastIndexOf('/') + 1)).join(', ')}`,
+    phase: 'prepare',
+    after: login ? [...after, ...draft.tail(machine.name)] : after,
+    run: (context) => pullImages(context, machine.name, { images, throughKubeadm: login ? throughKubeadm : undefined }),
+  });
+}
+
+function claimStep({ draft, clusterId, settings }: World, machine: Machine): string | undefined {
+  if (machine.facts.record) return undefined;
+  const { name, nodeAddresses } = machine;
+  const record = { format: RECORD_FORMAT, clusterId, clusterName: settings.name, name, nodeAddresses } as const;
+  return draft.add(name, {
+    name: 'claim',
+    title: 'Record the host as part of the cluster',
+    reason: 'a blank host',
+    phase: 'prepare',
+    run: (context) => claim(context, record),
+  });
+}
+
+/** What any host gets and what disturbs none: its record, packages, OS settings and API proxy. Gives the steps to wait for. */
+export function planBase(world: World, machine: Machine, apiServers: Place[]): { claimed: After; os: After } {
+  const { draft, settings } = world;
+  const claimed = [claimStep(world, machine)];
+  const packages = missingPackages(machine, settings);
+  const packaged =
+    packages.length === 0
+      ? undefined
+      : draft.add(machine.name, {
+          name: 'packages',
+          title: 'Install OS packages',
+          reason: `lacks ${packages.join(', ')}`,
+          phase: 'prepare',
+          after: claimed,
+          run: (context) => installPackages(context, machine.name, packages),
+        });
+  const os = componentStep(world, machine, osComponent(machine, settings), { after: claimed });
+  const proxied = isNode(machine) && settings.kubernetes.endpoint === undefined;
+  const proxy = proxied
+    ? componentStep(world, machine, apiProxyComponent(apiServers), { after: [...claimed, packaged] })
+    : undefined;
+  draft.gather(machine.name, [...claimed, packaged, os, proxy]);
+  return { claimed, os: [...claimed, os] };
+}
+
+/** Everything that a host needs before kubeadm runs on it. Each part waits only for what it needs. */
+export function planNodeSoftware(
+  world: World,
+  machine: Machine,
+  record: ControlPlaneRecord,
+  { claimed, os }: ReturnType<typeof planBase>,
+): void {
+  const { draft, settings, materials } = world;
+  const runtime = componentStep(world, machine, containerdComponent(machine, settings, materials), { after: os });
+  const others = [
+    kubeletComponent(machine, settings, false),
+    podNetworkComponent(machine, settings, false),
+    ...(hasRole(machine, 'control-plane') ? [controlPlaneComponent(machine, record, materials)] : []),
+  ];
+  draft.gather(machine.name, [
+    runtime,
+    ...others.map((component) => componentStep(world, machine, component, { after: claimed })),
+  ]);
+  draft.gather(machine.name, [imagesStep(world, machine, [record], [...os, runtime])]);
+}
+
+export function planEtcdSoftware(
+  world: World,
+  machine: Machine,
+  version: string,
+  { os }: ReturnType<typeof planBase>,
+): After {
+  return [...os, componentStep(world, machine, etcdComponent(machine, version, false), { after: os })];
+}

@@ -1,0 +1,120 @@
+import { isSame } from '../base/digest.js';
+import { API_PORT, STATIC_POD_PORTS } from '../cluster/layout.js';
+import { quorumOf } from '../cluster/quorum.js';
+import { controlPlaneRecord } from '../components/control-plane.js';
+import type { Machine } from '../components/machine.js';
+import { osComponent } from '../components/os.js';
+import type { ControlPlaneRecord } from '../observe/records.js';
+import { describeMembers } from '../procedures/etcd-members.js';
+import { staticPodsOf } from '../procedures/join.js';
+import { ControlPlanes } from './control-plane.js';
+import { planEtcdUpdate } from './etcd-update.js';
+import { installedVersion, nodeComponents } from './node-update.js';
+import { componentStep } from './prepare.js';
+import { controlPlanesOf, isEtcdMember, memberOf, type World } from './world.js';
+
+/** What is wrong with a host's control plane, if anything. */
+export function controlPlaneAilment(world: World, machine: Machine): string | undefined {
+  const { controlPlane, listening } = machine.facts;
+  const down = controlPlane && staticPodsOf(controlPlane).find((pod) => !(STATIC_POD_PORTS[pod] in listening));
+  if (down) return `${down} is not running`;
+  const { api } = world.observed.hosts.get(machine.name) ?? {};
+  return api?.health === 'healthy' ? undefined : `its API server is not ready (${api?.reason ?? 'unknown'})`;
+}
+
+/** The host keeps its own settings, unless they are an unconfirmed change or point at an etcd that has moved. */
+function recordToMend(world: World, machine: Machine, present: ControlPlaneRecord): ControlPlaneRecord {
+  const { settings, materials, observed } = world;
+  const { mode, endpoints = [] } = settings.etcd;
+  const wanted = controlPlaneRecord(settings, {
+    etcdEndpoints: mode === 'external' ? endpoints : present.etcd.endpoints,
+    keys: present.keys,
+    materials,
+  });
+  const sameVersions = isSame(
+    [present.kubernetes.version, present.versions.etcd],
+    [wanted.kubernetes.version, wanted.versions.etcd],
+  );
+  if (machine.facts.confirmedControlPlane && sameVersions) return wanted;
+  return mode === 'external' && observed.etcd.health === 'healthy' ? { ...present, etcd: wanted.etcd } : present;
+}
+
+/** Starts what is stopped, at the versions that the host has. Running services are left alone while the API server lives. */
+function mendServices(world: World, machine: Machine): void {
+  const { installed, listening, controlPlane } = machine.facts;
+  const { settings, draft } = world;
+  const version =
+    installedVersion(installed, 'kubelet') ?? controlPlane?.kubernetes.version ?? settings.kubernetes.version;
+  const versions = {
+    ...settings.versions,
+    ...controlPlane?.versions,
+    ...(installedVersion(installed, 'containerd') !== undefined && {
+      containerd: installedVersion(installed, 'containerd') ?? '',
+    }),
+  };
+  const asItIs = { ...world, settings: { ...settings, versions, kubernetes: { ...settings.kubernetes, version } } };
+  for (const component of [osComponent(machine, settings), ...nodeComponents(asItIs, machine).slice(0, 2)]) {
+    const stopped = component.units.some(({ name }) => !installed.units[name]?.active);
+    if (stopped || !(API_PORT in listening))
+      draft.gather(machine.name, [
+        componentStep(world, machine, component, { after: draft.tail(machine.name), suffix: '-mend' }),
+      ]);
+  }
+}
+
+function quorumIsOutOfReach(world: World): boolean {
+  const { etcd, hosts } = world.observed;
+  if (etcd.health === 'healthy' || world.settings.etcd.mode === 'external') return false;
+  const voters = etcd.members.filter(({ learner }) => !learner);
+  return (
+    voters.length > 0 && voters.filter(({ name }) => hosts.get(name)?.facts?.etcdData).length < quorumOf(voters.length)
+  );
+}
+
+/**
+ * Brings back control planes and etcd members that are down, all at once, since none may come up without the others.
+ * Gives whether that is needed; nothing else can be planned safely until it is done.
+ */
+export function planRepair(world: World): boolean {
+  const { draft, observed } = world;
+  if (quorumIsOutOfReach(world)) {
+    const message = 'etcd has lost its quorum, and too few of its members can be reached to bring it back.';
+    draft.problems.push({
+      code: 'etcd-quorum-lost',
+      message,
+      evidence: describeMembers(observed.etcd.members),
+      next: 'Bring the lost hosts back.',
+    });
+    return true;
+  }
+  const members = world.machines.filter(
+    (machine) =>
+      world.inLimit(machine.name) && isEtcdMember(world, machine) && memberOf(world, machine)?.health !== 'healthy',
+  );
+  for (const machine of members) {
+    const version = installedVersion(machine.facts.installed, 'etcd') ?? world.settings.versions.etcd;
+    planEtcdUpdate(world, machine, version, {
+      name: 'etcd-mend',
+      after: [],
+      ailment: 'its etcd member is not healthy',
+    });
+  }
+  const controlPlanes = new ControlPlanes(world);
+  for (const machine of controlPlanesOf(world).filter(({ name }) => world.inLimit(name))) {
+    const ailment = controlPlaneAilment(world, machine);
+    if (ailment === undefined) continue;
+    mendServices(world, machine);
+    controlPlanes.roll(machine, recordToMend(world, machine, controlPlanes.recordOf(machine)), {
+      name: 'control-plane-mend',
+      after: [],
+      ailment,
+    });
+  }
+  draft.continues = draft.steps.length > 0;
+  if (draft.continues)
+    draft.warnings.push({
+      code: 'plan-continues',
+      message: 'Part of the control plane is down. It is brought back first, and the rest is planned afterwards.',
+    });
+  return draft.continues;
+}

@@ -1,0 +1,125 @@
+import { fingerprint, stableJson } from '../base/digest.js';
+import { Failure } from '../base/errors.js';
+import { base64, sh } from '../base/shell.js';
+import { ANNOTATIONS } from '../cluster/layout.js';
+import { dnsImage } from '../components/images.js';
+import { kubeProxyConfiguration } from '../components/kubeadm-config.js';
+import { isReady, NODES, SYSTEM, type Node, type Pod, type Workload } from '../kube/objects.js';
+import { COREDNS, COREFILE, KUBE_PROXY, nodeState } from '../observe/api.js';
+import type { ControlPlaneRecord } from '../observe/records.js';
+import { inspect, until, type Context } from './context.js';
+import { podFailure, systemPods } from './health.js';
+
+import { kubeadmPhases, type Speaker } from './cluster-config.js';
+
+export function kubeProxyInputs(record: ControlPlaneRecord): string {
+  return fingerprint([record.kubernetes.version, record.kubernetes.imageRepository, kubeProxyConfiguration(record)]);
+}
+
+export function dnsInputs(record: ControlPlaneRecord): string {
+  return fingerprint([dnsImage(record), record.network.dns.corefile]);
+}
+
+const markInputs = (inputs: string): unknown => ({ metadata: { annotations: { [ANNOTATIONS.inputs]: inputs } } });
+
+/** A change to a ConfigMap alone starts no rollout. */
+async function ensureRollout(
+  context: Context,
+  path: string,
+  before: Workload | undefined,
+  inputs: string,
+): Promise<void> {
+  const after = await context.kube.get<Workload>(path);
+  if (before && stableJson(before.spec.template) === stableJson(after?.spec.template))
+    await context.kube.patch(path, { spec: { template: markInputs(inputs) } });
+}
+
+/** Nodes that are down cannot take part, and do not hold the run up. */
+async function awaitKubeProxyRollout(context: Context): Promise<void> {
+  let behind: Pod[] = [];
+  await until(context, {
+    what: 'kube-proxy to roll out',
+    async check() {
+      const [set, pods, nodes] = await Promise.all([
+        context.kube.get<Workload>(KUBE_PROXY),
+        systemPods(context, 'kube-proxy'),
+        context.kube.list<Node>(NODES),
+      ]);
+      const generation = set?.metadata.annotations?.['deprecated.daemonset.template.generation'];
+      const isCurrent = (pod: Pod): boolean =>
+        pod.metadata.labels?.['pod-template-generation'] === generation && isReady(pod);
+      const served = new Set(pods.filter(isCurrent).map(({ spec }) => spec.nodeName));
+      const waiting = new Set(
+        nodes
+          .map(nodeState)
+          .filter(({ name, ready, awaitsNetwork }) => (ready || awaitsNetwork) && !served.has(name))
+          .map(({ name }) => name),
+      );
+      behind = pods.filter(({ spec }) => waiting.has(spec.nodeName ?? ''));
+      return waiting.size === 0;
+    },
+    explain: () => podFailure(context, 'kube-proxy', behind),
+  });
+}
+
+export async function deployKubeProxy(context: Context, speaker: Speaker): Promise<void> {
+  const inputs = kubeProxyInputs(speaker.record);
+  const before = await context.kube.get<Workload>(KUBE_PROXY);
+  await kubeadmPhases(context, speaker, [['addon', 'kube-proxy']]);
+  await ensureRollout(context, KUBE_PROXY, before, inputs);
+  if (before) await awaitKubeProxyRollout(context);
+  await context.kube.patch(KUBE_PROXY, markInputs(inputs));
+}
+
+/** A question for the address of `name`. */
+function dnsQuery(name: string): string {
+  const labels = name.split('.').map((label) => String.fromCharCode(label.length) + label);
+  return `kw\x01\0\0\x01\0\0\0\0\0\0${labels.join('')}\0\0\x01\0\x01`;
+}
+
+/** Returns when CoreDNS has rolled out and answers at its Service address, which also proves kube-proxy and the routes. */
+export async function awaitDns(context: Context, from: string): Promise<void> {
+  await until(context, {
+    what: 'CoreDNS',
+    async check() {
+      const deployment = await context.kube.get<Workload>(COREDNS);
+      if (!deployment) return false;
+      const { observedGeneration, replicas, updatedReplicas, availableReplicas = 0 } = deployment.status;
+      return (
+        observedGeneration === deployment.metadata.generation && updatedReplicas === replicas && availableReplicas > 0
+      );
+    },
+    explain: async () => podFailure(context, 'CoreDNS', await systemPods(context, 'kube-dns')),
+  });
+  const service = await context.kube.get<{ spec: { clusterIP: string } }>(`${SYSTEM}/services/kube-dns`);
+  const address = service?.spec.clusterIP ?? '';
+  const query = base64(dnsQuery(`kubernetes.default.svc.${context.settings.network.dns.domain}`));
+  context.activity('waiting for a DNS answer');
+  const script = sh`answers() ( exec 3<>/dev/udp/${address}/53 && printf %s ${query} | base64 -d >&3 && read -r -t 0.3 -N 1 _ <&3 ) 2>/dev/null
+    if kw_await answers; then echo answered; fi`;
+  if ((await inspect(context, from, script, context.signal)) !== '') return;
+  throw new Failure({
+    code: 'dns-unreachable',
+    host: from,
+    message: `CoreDNS runs, but ${from} gets no answer from it at ${address}, so Services or the pod network do not work.`,
+    next: 'Check that the network between the nodes passes pod addresses (the bridge network needs one flat segment), then run the same command.',
+  });
+}
+
+export async function deployDns(context: Context, speaker: Speaker): Promise<void> {
+  const { corefile } = speaker.record.network.dns;
+  const inputs = dnsInputs(speaker.record);
+  const before = await context.kube.get<Workload>(COREDNS);
+  const setCorefile = async (): Promise<void> => {
+    if (corefile === undefined) return;
+    await context.kube.create(`${SYSTEM}/configmaps`, { metadata: { name: 'coredns' }, data: { Corefile: corefile } });
+    await context.kube.patch(COREFILE, { data: { Corefile: corefile } });
+  };
+  // kubeadm keeps a Corefile that is not its own, but replaces one that looks like an older default.
+  await setCorefile();
+  await kubeadmPhases(context, speaker, [['addon', 'coredns']]);
+  await setCorefile();
+  await ensureRollout(context, COREDNS, before, inputs);
+  if (context.settings.network.plugin !== 'none') await awaitDns(context, speaker.machine.name);
+  await context.kube.patch(COREDNS, markInputs(inputs));
+}

@@ -1,0 +1,131 @@
+import { Failure } from '../base/errors.js';
+import { waitFor } from '../base/wait.js';
+import { milliseconds } from '../cluster/fields.js';
+import { ApiFailure } from '../kube/client.js';
+import { controllerOf, isEvictable, isReady, podPath, PODS, qualifiedName, type Pod } from '../kube/objects.js';
+import type { Context } from './context.js';
+import { systemPods } from './health.js';
+import { cordon, releasingOnFailure } from './nodes.js';
+
+/** How long the last DNS pod may wait for another to come up elsewhere. */
+const DNS_PATIENCE_MS = 30_000;
+
+const isDns = ({ metadata }: Pod): boolean =>
+  metadata.namespace === 'kube-system' && metadata.labels?.['k8s-app'] === 'kube-dns';
+const isRunning = ({ status }: Pod): boolean => status.phase !== 'Succeeded' && status.phase !== 'Failed';
+
+async function podsOn(context: Context, node: string): Promise<Pod[]> {
+  return (await context.kube.list<Pod>(PODS, { fieldSelector: `spec.nodeName=${node}` })).filter(
+    (pod) => isEvictable(pod) && isRunning(pod),
+  );
+}
+
+function deleteOptions({ settings }: Context, pod: Pod): unknown {
+  const { gracePeriod } = settings.upgrade.drain;
+  return {
+    preconditions: { uid: pod.metadata.uid },
+    gracePeriodSeconds: gracePeriod && milliseconds(gracePeriod) / 1000,
+  };
+}
+
+/** Gives the budget that stands in the way, if one does. */
+async function evict(context: Context, pod: Pod): Promise<string | undefined> {
+  const { name, namespace } = pod.metadata;
+  const body = {
+    apiVersion: 'policy/v1',
+    kind: 'Eviction',
+    metadata: { name, namespace },
+    deleteOptions: deleteOptions(context, pod),
+  };
+  const request = { method: 'POST', path: `${podPath(pod)}/eviction`, body };
+  const reply = await context.kube.send(request);
+  if (reply.status < 300 || reply.status === 404 || reply.status === 409) return undefined;
+  if (!/disruption ?budget/i.test(reply.body)) throw new ApiFailure(request, reply);
+  return `${namespace ?? ''}/${/The disruption budget (\S+)/.exec(reply.body)?.[1] ?? '(more than one)'}`;
+}
+
+async function hasDnsBesides(context: Context, pod: Pod): Promise<boolean> {
+  const others = (await systemPods(context, 'kube-dns')).filter(
+    ({ metadata }) => metadata.uid !== pod.metadata.uid && !metadata.deletionTimestamp,
+  );
+  return others.length === 0 || others.some(isReady);
+}
+
+function stuck(node: string, pods: Pod[], budgets: Set<string>): Failure {
+  const evidence = pods
+    .slice(0, 5)
+    .map((pod) => `pod ${qualifiedName(pod)}${pod.metadata.deletionTimestamp ? ' is still stopping' : ''}`);
+  if (budgets.size === 0) {
+    return new Failure({
+      code: 'drain-timeout',
+      host: node,
+      evidence,
+      message: 'Pods did not stop in time.',
+      next: 'Raise upgrade.drain.timeout, or set upgrade.drain.gracePeriod.',
+    });
+  }
+  return new Failure({
+    code: 'drain-blocked',
+    host: node,
+    evidence,
+    message: `The PodDisruptionBudget ${[...budgets].join(', ')} allows no eviction.`,
+    next: 'Give its pods room elsewhere or relax the budget. To bypass it, set upgrade.drain.whenBlocked to delete.',
+  });
+}
+
+async function evictAll(context: Context, node: string): Promise<void> {
+  const started = Date.now();
+  const budgets = new Set<string>();
+  let pods: Pod[] = [];
+  const pass = (move: (pod: Pod) => Promise<string | undefined>) => async (): Promise<boolean> => {
+    budgets.clear();
+    pods = await podsOn(context, node);
+    for (const pod of pods.filter(({ metadata }) => !metadata.deletionTimestamp)) {
+      if (isDns(pod) && Date.now() - started < DNS_PATIENCE_MS && !(await hasDnsBesides(context, pod))) continue;
+      const budget = await move(pod);
+      if (budget) budgets.add(budget);
+    }
+    context.activity(budgets.size > 0 ? `held by the budget ${[...budgets].join(', ')}` : `${pods.length} pods left`);
+    return pods.length === 0;
+  };
+  const { timeout, whenBlocked } = context.settings.upgrade.drain;
+  const options = {
+    timeoutMs: milliseconds(timeout),
+    signal: context.signal,
+    explain: () => stuck(node, pods, budgets),
+  };
+  try {
+    await waitFor(
+      pass((pod) => evict(context, pod)),
+      options,
+    );
+  } catch (error) {
+    if (!(error instanceof Failure && error.problem.code === 'drain-blocked' && whenBlocked === 'delete')) throw error;
+    context.notice(`${node}: ${error.message} Its pods are deleted, as upgrade.drain.whenBlocked asks.`);
+    await waitFor(
+      pass((pod) => context.kube.delete(podPath(pod), deleteOptions(context, pod)).then(() => undefined)),
+      options,
+    );
+  }
+}
+
+/** Cordons a node and moves its pods away through the eviction API. */
+export async function drain(context: Context, node: string): Promise<void> {
+  await cordon(context, node);
+  await releasingOnFailure(context, node, async () => {
+    const unmanaged = (await podsOn(context, node)).filter((pod) => controllerOf(pod) === undefined).map(qualifiedName);
+    if (unmanaged.length > 0) {
+      const message = `Nothing will re-create these pods of ${node}: ${unmanaged.join(', ')}.`;
+      if (context.settings.upgrade.drain.unmanagedPods === 'fail') {
+        throw new Failure({
+          code: 'drain-blocked',
+          host: node,
+          message,
+          next: 'Delete them, or set upgrade.drain.unmanagedPods to delete.',
+        });
+      }
+      context.notice(message);
+    }
+    await evictAll(context, node);
+  });
+}

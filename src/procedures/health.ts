@@ -1,0 +1,154 @@
+import { attempt, Failure } from '../base/errors.js';
+import { lastLines, sh } from '../base/shell.js';
+import type { StaticPod } from '../cluster/layout.js';
+import { conditionOf, isReady, NODES, podPath, qualifiedName, SYSTEM, type Node, type Pod } from '../kube/objects.js';
+import type { Place } from '../observe/access.js';
+import { nodeState } from '../observe/api.js';
+import type { NodeState } from '../observe/observed.js';
+import { inspect, readyTimeoutMs, until, type Context } from './context.js';
+
+export async function readNode(context: Context, name: string): Promise<NodeState | undefined> {
+  const node = await context.kube.get<Node>(`${NODES}/${name}`);
+  return node && nodeState(node);
+}
+
+/** Without a pod network of ours, a node is as ready as we can make it when it lacks only that. */
+export function isWorking(node: NodeState, plugin: string): boolean {
+  return node.ready || (plugin === 'none' && node.awaitsNetwork);
+}
+
+async function journalOf(context: Context, host: string, units: string[]): Promise<string[]> {
+  const log = await attempt(
+    inspect(
+      context,
+      host,
+      sh`journalctl -q -o cat -n 200 ${units.flatMap((unit) => ['-u', unit])} | grep -Ei '^E[0-9]|error' | tail -n 3 || true`,
+    ),
+  );
+  return log instanceof Failure ? [log.message] : lastLines(log);
+}
+
+export async function awaitNode(
+  context: Context,
+  name: string,
+  options: { version?: string; finish?: boolean } = {},
+): Promise<void> {
+  let node: NodeState | undefined;
+  await until(context, {
+    what: 'the node to be Ready',
+    finish: options.finish,
+    async check() {
+      node = await readNode(context, name);
+      return (
+        node !== undefined &&
+        isWorking(node, context.settings.network.plugin) &&
+        node.version === (options.version ?? node.version)
+      );
+    },
+    explain: async () =>
+      new Failure({
+        code: 'node-not-ready',
+        host: name,
+        message: node
+          ? `The node is not Ready: ${node.reason ?? 'its kubelet has not reported'}`
+          : 'The kubelet has not registered its node.',
+        evidence: await journalOf(context, name, node?.awaitsNetwork ? ['kubewright-bridge'] : ['kubelet']),
+        next: `Look at journalctl -u kubelet on ${name}, then run the same command.`,
+      }),
+  });
+}
+
+/** Why a pod is not ready: what the scheduler said, the image that is missing, or the container's last lines. */
+export async function podFailure(context: Context, what: string, pods: Pod[]): Promise<Failure> {
+  const pod = pods.find((candidate) => !isReady(candidate)) ?? pods[0];
+  const next = 'Mend the cause, then run the same command.';
+  if (!pod)
+    return new Failure({
+      code: 'workload-not-ready',
+      message: `${what} has no pod.`,
+      next: 'Check the controller manager and any admission webhooks, then run the same command.',
+    });
+  const failure = (code: string, cause: string, evidence: string[] = []): Failure =>
+    new Failure({
+      code,
+      host: pod.spec.nodeName,
+      message: `${what} is not ready: ${cause}`,
+      evidence: [`pod ${qualifiedName(pod)}`, ...evidence],
+      next,
+    });
+  const scheduling = conditionOf(pod, 'PodScheduled');
+  if (scheduling?.status === 'False')
+    return failure('workload-not-ready', scheduling.message ?? 'no node fits its pod.');
+  const containers = [...(pod.status.initContainerStatuses ?? []), ...(pod.status.containerStatuses ?? [])];
+  const container = containers.find(({ ready }) => !ready) ?? containers.at(-1);
+  const { reason = '', message = '' } = container?.state?.waiting ?? {};
+  if (/Image/.test(reason))
+    return failure('image-pull-failed', `the image ${container?.image ?? ''} cannot be pulled.`, lastLines(message));
+  if (container && (reason === '' || container.restartCount > 0)) {
+    const log = await context.kube.send({
+      path: `${podPath(pod)}/log?container=${container.name}&tailLines=4`,
+      accept: '*/*',
+    });
+    return failure(
+      'workload-not-ready',
+      `its container ${container.name} ${container.restartCount > 0 ? 'keeps stopping' : 'fails its readiness check'}.`,
+      lastLines(log.body),
+    );
+  }
+  const events = await context.kube.list<{ message: string }>(
+    `/api/v1/namespaces/${pod.metadata.namespace ?? ''}/events`,
+    { fieldSelector: `involvedObject.name=${pod.metadata.name},type=Warning` },
+  );
+  return failure(
+    'workload-not-ready',
+    'its pod does not start.',
+    lastLines(events.at(-1)?.message ?? (message || reason)),
+  );
+}
+
+export function systemPods(context: Context, app: string, node?: string): Promise<Pod[]> {
+  return context.kube.list<Pod>(`${SYSTEM}/pods`, {
+    labelSelector: `k8s-app=${app}`,
+    fieldSelector: node && `spec.nodeName=${node}`,
+  });
+}
+
+export async function awaitKubeProxyOn(context: Context, node: string): Promise<void> {
+  let pods: Pod[] = [];
+  await until(context, {
+    what: 'kube-proxy',
+    check: async () => (pods = await systemPods(context, 'kube-proxy', node)).some(isReady),
+    explain: () => podFailure(context, 'kube-proxy', pods),
+  });
+  // kube-proxy has no readiness check, so its pod is ready before it has written any rule, and between crashes.
+  if (context.settings.kubernetes.kubeProxy.config?.healthzBindAddress !== undefined) return;
+  const synced = await inspect(context, node, 'if kw_await kw_proxy_synced; then echo synced; fi', context.signal);
+  if (synced === '') throw await podFailure(context, 'kube-proxy', await systemPods(context, 'kube-proxy', node));
+}
+
+/** Waits until a control plane's own static pods serve. */
+export async function awaitControlPlane(context: Context, place: Place, pods: StaticPod[]): Promise<void> {
+  context.activity('waiting for the static pods');
+  await inspect(context, place.name, sh`for pod in ${pods}; do kw_await_pod "$pod"; done`);
+  const server = context.access.apiServer(place);
+  const ready = await attempt(
+    until(context, {
+      what: 'the API server',
+      finish: true,
+      check: async () => (await server.send({ path: '/readyz', timeoutMs: 5000 })).status === 200,
+      explain: () =>
+        new Failure({
+          code: 'control-plane-unhealthy',
+          message: `The API server was not ready after ${readyTimeoutMs(context) / 1000} s.`,
+        }),
+    }),
+  );
+  if (!(ready instanceof Failure)) return;
+  context.log(ready.message);
+  // Always fails, with the pod's last lines as the cause.
+  await inspect(
+    context,
+    place.name,
+    `${pods.includes('etcd') ? 'kw_etcd_healthy || kw_pod_failed etcd; ' : ''}kw_pod_failed kube-apiserver`,
+  );
+}

@@ -1,0 +1,150 @@
+import { base64, sh } from '../base/shell.js';
+import * as layout from '../cluster/layout.js';
+import * as kubeadm from '../components/kubeadm-config.js';
+import { REGISTRATION_FILE } from '../components/kubelet.js';
+import { apiEndpoint, type Machine } from '../components/machine.js';
+import { taintsOf, taintText } from '../components/node-marks.js';
+import { NODES } from '../kube/objects.js';
+import { joinTokens } from '../observe/api.js';
+import type { ControlPlaneRecord } from '../observe/records.js';
+import { inspect, job, type Context } from './context.js';
+import { encryptionScript } from './encryption.js';
+import { removeMember } from './etcd-members.js';
+import { awaitControlPlane } from './health.js';
+import { writeFile } from './prepare.js';
+import { revokeTokens, withJoinToken } from './tokens.js';
+
+const { PKI, RECORDS } = layout;
+const JOIN_CONFIG = '/run/kubewright/join.yaml';
+const DISCOVERY = '/run/kubewright/discovery.yaml';
+
+export function staticPodsOf({ etcd }: ControlPlaneRecord): layout.StaticPod[] {
+  return layout.STATIC_PODS.filter((pod) => pod !== 'etcd' || etcd.mode === 'stacked');
+}
+
+async function membershipOf(context: Context, host: string): Promise<string> {
+  return (await inspect(context, host, sh`cat ${RECORDS}/membership 2>/dev/null || true`)).trim();
+}
+
+/** kubeadm's own preflight runs too, apart from what ours has covered and what the user waives. */
+function preflightFlag({ settings }: Context): string {
+  const waived = new Set(settings.preflight?.waive);
+  const ours = { cpu: 'NumCPU', memory: 'Mem' };
+  const names = [...waived, ...Object.entries(ours).flatMap(([check, name]) => (waived.has(check) ? name : []))];
+  return `--ignore-preflight-errors=${['DirAvailable--var-lib-etcd', ...names].join(',')}`;
+}
+
+function startScript(machine: Machine, record: ControlPlaneRecord | undefined): string {
+  const taints = taintsOf(machine).map(taintText).join(',');
+  return [
+    // A kubelet that finds no manifest directory at its start notices new manifests only every 20 s.
+    'mkdir -p /etc/kubernetes/manifests\n',
+    writeFile(REGISTRATION_FILE, taints && `REGISTRATION=--register-with-taints=${taints}\n`),
+    record?.etcd.mode === 'stacked' ? sh`touch ${RECORDS}/owns-etcd-data\nkw_empty /var/lib/etcd\n` : '',
+  ].join('');
+}
+
+/** Makes the first control plane, and with it the cluster. */
+export async function found(context: Context, machine: Machine, record: ControlPlaneRecord): Promise<void> {
+  const { name } = machine;
+  const membership = await membershipOf(context, name);
+  if (membership !== 'joined') {
+    // An etcd that stays holds objects signed by the first try's CA, so a complete set of keys is kept.
+    const again = sh`kw_clear_node; [ -f ${PKI}/sa.pub ] || kw_empty ${PKI}
+      find ${PKI} -name '*.crt' ! -name '*ca.crt' 2>/dev/null | while read -r path; do rm -f "$path" "\${path%.crt}.key"; done || true\n`;
+    const script = [
+      membership === '' ? '' : again,
+      'kw_membership founding\n',
+      startScript(machine, record),
+      await encryptionScript(context, record.keys, { hosts: [name], mayCreate: record.keys[0] }),
+      sh`kw_kubeadm_watched init --config ${layout.KUBEADM_CONFIG} --skip-token-print --skip-phases=addon,show-join-command ${preflightFlag(context)}\nkw_joined`,
+    ];
+    await job(context, name, script.join(''));
+  }
+  await awaitControlPlane(context, { name, address: machine.nodeAddresses[0] }, staticPodsOf(record));
+  await revokeTokens(context, await joinTokens(context.kube));
+}
+
+function joinFiles(
+  context: Context,
+  machine: Machine,
+  options: { token: string; ca: string; controlPlane: boolean },
+): string {
+  const { token, ca, controlPlane } = options;
+  const discovery = {
+    apiVersion: 'v1',
+    kind: 'Config',
+    clusters: [
+      {
+        name: 'cluster',
+        cluster: {
+          server: `https://${apiEndpoint(context.settings.kubernetes)}`,
+          'certificate-authority-data': base64(ca),
+        },
+      },
+    ],
+    users: [{ name: 'joiner', user: { token } }],
+    contexts: [{ name: 'join', context: { cluster: 'cluster', user: 'joiner' } }],
+    'current-context': 'join',
+  };
+  const configuration = {
+    apiVersion: kubeadm.KUBEADM_API,
+    kind: 'JoinConfiguration',
+    discovery: { file: { kubeConfigPath: DISCOVERY }, tlsBootstrapToken: token },
+    nodeRegistration: kubeadm.nodeRegistration(machine, taintsOf(machine)),
+    timeouts: { discovery: '1m0s' },
+    ...(controlPlane && {
+      controlPlane: { localAPIEndpoint: kubeadm.apiEndpointOf(machine) },
+      patches: { directory: layout.KUBEADM_PATCHES },
+    }),
+  };
+  return (
+    writeFile(DISCOVERY, kubeadm.yamlDocuments(discovery)) +
+    writeFile(JOIN_CONFIG, kubeadm.yamlDocuments(configuration))
+  );
+}
+
+/** The CAs and keys go from host to host over SSH, so they are never stored in the cluster or on this machine. */
+async function sharedKeys(context: Context, source: string, record: ControlPlaneRecord): Promise<string> {
+  const authorities = ['ca', 'front-proxy-ca', ...(record.etcd.mode === 'stacked' ? ['etcd/ca'] : [])];
+  const paths = [...authorities.flatMap((name) => [`${name}.crt`, `${name}.key`]), 'sa.key', 'sa.pub'].map(
+    (name) => `${PKI}/${name}`,
+  );
+  const contents = await context.access.readFiles(source, paths);
+  const files = paths.map((path, index) =>
+    writeFile(path, contents[index] ?? '', path.endsWith('.crt') ? '644' : '600'),
+  );
+  return files.join('') + (await encryptionScript(context, record.keys, { hosts: [source] }));
+}
+
+export interface Join {
+  machine: Machine;
+  /** A healthy control plane. */
+  source: string;
+  /** For a control plane. */
+  record?: ControlPlaneRecord;
+}
+
+export async function join(context: Context, { machine, source, record }: Join): Promise<void> {
+  const {
+    name,
+    nodeAddresses: [address],
+  } = machine;
+  const membership = await membershipOf(context, name);
+  if (membership !== 'joined') {
+    if (membership !== '') {
+      // The member goes while it still runs: in a cluster of two, the quorum needs it.
+      if (record?.etcd.mode === 'stacked') await removeMember(context, { name, address });
+      await job(context, name, sh`kw_clear_node; kw_empty ${PKI}`);
+      await context.kube.delete(`${NODES}/${name}`);
+    }
+    const { ca } = await context.access.adminCredentials(source);
+    const keys = record ? await sharedKeys(context, source, record) : '';
+    await withJoinToken(context, (token) => {
+      const files = joinFiles(context, machine, { token, ca, controlPlane: record !== undefined });
+      const run = sh`trap 'rm -f ${JOIN_CONFIG} ${DISCOVERY}' EXIT\nkw_kubeadm_watched join --config ${JOIN_CONFIG} ${preflightFlag(context)}\nkw_joined`;
+      return job(context, name, `kw_membership joining\n${startScript(machine, record)}${keys}${files}${run}`);
+    });
+  }
+  if (record) await awaitControlPlane(context, { name, address }, staticPodsOf(record));
+}

@@ -1,0 +1,42 @@
+import { base64, sh } from '../base/shell.js';
+import { connectionLost } from './diagnose.js';
+import type { HostLock } from './lock.js';
+import type { ExecOptions, Output, Shell } from './shell.js';
+
+const NOT_OURS = 253;
+const JOB_TIMEOUT_MS = 30 * 60_000;
+
+/** Runs commands that change a host: only under its lock, and so that the next run can wait for them. */
+export class Writer {
+  constructor(
+    private readonly shell: Shell,
+    private readonly lock: HostLock,
+  ) {}
+
+  /** For short commands and transfers. */
+  async exec(script: string, options?: ExecOptions): Promise<Output> {
+    await this.lock.hold();
+    const guard = sh`{ exec 9>>/run/kubewright/busy && flock -s 9 && [ "$(cat /run/kubewright/run)" = ${this.lock.holder.runId} ]; } || exit ${NOT_OURS}\n`;
+    const output = await this.shell.exec(guard + script, options);
+    if (output.status !== NOT_OURS) return output;
+    this.lock.forget();
+    throw connectionLost(this.shell.name, output.stderr);
+  }
+
+  /** For commands that must not be cut off: they run as a transient unit, which outlives the connection. */
+  job(script: string): Promise<Output> {
+    const inner = `cd / && umask 022; export LC_ALL=C HOME=/root PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin\n${script}`;
+    const wrapper =
+      'flock -s -o /run/kubewright/busy bash "$1/script" >"$1/out" 2>"$1/err"; status=$?; rm "$1/script"; exit $status';
+    return this.exec(
+      sh`job=$(mktemp -d /run/kubewright/job.XXXXXX) && printf %s ${base64(inner)} | base64 -d >"$job/script" || exit 1
+        echo ${wrapper} | sed 's/\$1/$1/g' >"$job/start"
+        systemd-run --quiet --wait --collect --unit "kubewright-$(basename "$job")" -p RuntimeMaxSec=${JOB_TIMEOUT_MS / 1000} /bin/bash "$job/start" "$job" </dev/null
+        status=$?
+        if [ "$(systemctl is-system-running)" = stopping ]; then exit ${NOT_OURS}; fi
+        cat "$job/out"; cat "$job/err" >&2; rm -rf "$job"
+        exit $status`,
+      { timeoutMs: JOB_TIMEOUT_MS + 60_000 },
+    );
+  }
+}

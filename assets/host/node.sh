@@ -14,9 +14,11 @@ kw_await() {
 kw_keeps_failing() { [ "$(systemctl show -p NRestarts --value "$1")" -ge 3 ]; }
 
 # The kubelet opens this socket last, once it has found its runtime and set up its cgroups.
+kw_kubelet_serves() { [[ $(ss -Hxl) == */device-plugins/kubelet.sock* ]]; }
+
 kw_kubelet_up() {
   kw_keeps_failing kubelet.service && kw_unit_failed kubelet.service
-  ss -Hxl | grep -q /device-plugins/kubelet.sock
+  kw_kubelet_serves
 }
 
 kw_await_kubelet() { kw_await kw_kubelet_up || kw_unit_failed kubelet.service; }
@@ -60,12 +62,20 @@ kw_proxy_synced() { [[ $(kw_get 10256 /healthz) =~ lastUpdated\":\ ?\"2 ]]; }
 
 kw_gone() { [ -z "$1" ] || [ ! -e "/proc/$1" ]; }
 
-kw_stop_api_server() {
-  local pid
-  pid=$(kw_pid_of kube-apiserver)
-  rm -f $manifests/kube-apiserver.yaml
-  systemctl -q is-active kubelet.service || [ -z "$pid" ] || kill "$pid"
-  kw_await kw_gone "$pid" || kw_unit_failed kubelet.service
+kw_stop_pods() {
+  local pod pid pids=()
+  for pod; do
+    pids+=($(kw_pid_of "$pod"))
+    rm -f "$manifests/$pod.yaml"
+  done
+  [ ${#pids[@]} -eq 0 ] || kw_kubelet_serves || kill "${pids[@]}"
+  for pid in "${pids[@]}"; do kw_await kw_gone "$pid" || kw_unit_failed kubelet.service; done
+}
+
+# An API server that loses its etcd leaves requests hanging; one that stops first hands them to the others.
+kw_stop_static_pods() {
+  kw_stop_pods kube-apiserver kube-controller-manager kube-scheduler
+  kw_stop_pods etcd
 }
 
 kw_outdated() { [ -f "$generated/$1.yaml" ] && [ "$(<"$generated/$1.yaml")" != "$(cat "$manifests/$1.yaml" 2>/dev/null)" ]; }
@@ -83,8 +93,7 @@ kw_replace() {
 
 kw_sync_static_pods() {
   if kw_outdated etcd; then
-    # An API server that loses its etcd leaves requests hanging; one that stops first hands them to the others.
-    kw_stop_api_server
+    kw_stop_pods kube-apiserver
     kw_replace etcd
     kw_await_pod etcd
     kw_await kw_etcd_healthy || kw_pod_failed etcd

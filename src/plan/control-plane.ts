@@ -4,11 +4,13 @@ import { minorOf } from '../cluster/versions.js';
 import { controlPlaneComponent, inputsOfManifest, staticPodInputs } from '../components/control-plane.js';
 import { kubeadmProgram } from '../components/kubelet.js';
 import type { Machine } from '../components/machine.js';
-import { textDiff } from '../components/reconcile.js';
+import { disturbances, textDiff } from '../components/reconcile.js';
 import type { ControlPlaneRecord, EncryptionKey } from '../observe/records.js';
 import { rollControlPlane } from '../procedures/control-plane.js';
 import { issueEtcdClient } from '../procedures/dedicated-etcd.js';
 import { describeMembers } from '../procedures/etcd-members.js';
+import { releasingOnFailure } from '../procedures/nodes.js';
+import type { NodeUpdate } from './node-update.js';
 import { summarise, type After } from './draft.js';
 import { controlPlanesOf, isEtcdMember, memberOf, type World } from './world.js';
 
@@ -40,6 +42,7 @@ export interface RollOptions {
   createdKey?: EncryptionKey;
   /** Why the step is needed even if nothing differs. */
   ailment?: string;
+  node?: NodeUpdate;
 }
 
 /** Plans the rolls of control planes, and keeps track of the settings that each has by then. */
@@ -58,15 +61,16 @@ export class ControlPlanes {
   roll(
     machine: Machine,
     record: ControlPlaneRecord,
-    { name, after, createdKey, ailment }: RollOptions,
+    { name, after, createdKey, ailment, node }: RollOptions,
   ): string | undefined {
     const { draft, materials } = this.world;
     const before = this.recordOf(machine);
     const { regenerate, edited, diff } = this.manifestChanges(machine, record);
     const change = draft.change(machine, controlPlaneComponent(machine, record, materials));
     this.records.set(machine.name, record);
-    const restarts = [...new Set([...regenerate, ...edited])];
-    if (!change && restarts.length === 0 && ailment === undefined) return undefined;
+    const restarts = node?.newKubelet ? [...staticPodInputs(record).keys()] : [...new Set([...regenerate, ...edited])];
+    const nodeChanges = node?.changes ?? [];
+    if (!change && !node && restarts.length === 0 && ailment === undefined) return undefined;
 
     const [from, to] = [before.kubernetes.version, record.kubernetes.version];
     const takesEtcdDown = restarts.includes('etcd') && memberOf(this.world, machine)?.health === 'healthy';
@@ -78,11 +82,11 @@ export class ControlPlanes {
     ];
     const reasons = [
       ...(ailment ? [ailment] : []),
-      ...(moves.length > 0 ? moves : (change?.reasons ?? [])),
+      ...(moves.length > 0 ? moves : [change?.reasons ?? [], ...nodeChanges.map((each) => each.reasons)].flat()),
       ...edited.map((pod) => `the manifest of ${pod} was changed by hand or is missing`),
     ];
     const roll = {
-      ...{ machine, record, change, regenerate, takesEtcdDown },
+      ...{ machine, record, change, regenerate, takesEtcdDown, node },
       renewCertificates: from !== to,
       keys: { hosts: controlPlanesOf(this.world).map((other) => other.name), mayCreate: createdKey },
       irreversible: this.crossesEtcdMinor(machine, before, record),
@@ -91,19 +95,29 @@ export class ControlPlanes {
       from !== to && record.etcd.mode === 'dedicated'
         ? this.world.machines.find((other) => isEtcdMember(this.world, other))
         : undefined;
+    const disturbed = [
+      ...new Set([
+        ...(restarts.includes('etcd') ? ['kube-apiserver'] : []),
+        ...restarts,
+        ...nodeChanges.flatMap(disturbances),
+      ]),
+    ];
+    const programs = [
+      ...(regenerate.length > 0 ? [kubeadmProgram(machine, to)] : []),
+      ...nodeChanges.flatMap((each) => each.programs),
+    ];
     return draft.chain(machine.name, {
       name,
-      title: `${moves.length > 0 ? 'Upgrade' : ailment ? 'Bring back' : 'Reconfigure'} the control plane`,
+      title: `${moves.length > 0 || node?.upgrades ? 'Upgrade' : ailment ? 'Bring back' : 'Reconfigure'} the control plane`,
       reason: summarise(reasons),
       phase: 'control plane',
-      diff: (change?.diff ?? '') + diff,
-      ...(restarts.length > 0 && {
-        restarts: restarts.includes('etcd') ? [...new Set(['kube-apiserver', ...restarts])] : restarts,
-      }),
-      after: [...after, ...draft.fetches(machine, regenerate.length > 0 ? [kubeadmProgram(machine, to)] : [])],
+      diff: [change?.diff, diff, ...nodeChanges.map((each) => each.diff)].join(''),
+      ...(disturbed.length > 0 && { restarts: disturbed }),
+      after: [...after, ...draft.fetches(machine, programs)],
       async run(context) {
         if (issuer) await issueEtcdClient(context, machine.name, issuer.name);
-        await rollControlPlane(context, roll);
+        const work = (): Promise<void> => rollControlPlane(context, roll);
+        await (node?.upgrades ? releasingOnFailure(context, machine.name, work) : work());
       },
     });
   }

@@ -1,4 +1,3 @@
-import { sh } from '../base/shell.js';
 import { STORE } from '../cluster/layout.js';
 import { BIN, type Component } from '../components/component.js';
 import { containerdComponent } from '../components/containerd.js';
@@ -7,10 +6,9 @@ import type { Machine } from '../components/machine.js';
 import { podNetworkComponent } from '../components/pod-network.js';
 import { disturbances, type Change } from '../components/reconcile.js';
 import type { Installed } from '../observe/facts.js';
-import { inspect, type Context } from '../procedures/context.js';
 import { drain } from '../procedures/drain.js';
-import { awaitNode, isWorking } from '../procedures/health.js';
-import { update } from '../procedures/install.js';
+import { isWorking } from '../procedures/health.js';
+import { updateNode, type NodeWork } from '../procedures/node-update.js';
 import { releasingOnFailure, uncordon } from '../procedures/nodes.js';
 import { summarise, type After } from './draft.js';
 import { type World } from './world.js';
@@ -19,16 +17,19 @@ export function installedVersion({ links }: Installed, program: 'kubelet' | 'con
   return links[`${BIN}/${program}`]?.slice(`${STORE}/${program}-`.length).split('/')[0];
 }
 
-/** What a node is to be given, in one transaction. */
-export interface NodeUpdate {
+export interface NodeUpdate extends NodeWork {
   machine: Machine;
-  changes: Change[];
-  /** The kubelet's version afterwards. */
-  version: string;
   /** Whether the kubelet's or the runtime's version changes, which needs an empty node. */
   upgrades: boolean;
   /** Whether it must wait its turn. */
   disturbs: boolean;
+}
+
+/** A node's place in a rollout. */
+export interface Turn {
+  /** Tells the steps of one stage from those of another. */
+  suffix: string;
+  after: After;
 }
 
 export function nodeComponents({ settings, materials, observed }: World, machine: Machine): Component[] {
@@ -71,6 +72,7 @@ export function nodeUpdateOf(world: World, machine: Machine, stopover?: string):
     machine,
     changes,
     upgrades,
+    newKubelet: moves('kubelet'),
     version: stopover ?? settings.kubernetes.version,
     disturbs: upgrades || changes.some((change) => change.resumed || disturbances(change).length > 0),
   };
@@ -117,55 +119,44 @@ export function uncordonStep({ draft }: World, host: string, name: string, reaso
   });
 }
 
-/** Drains where needed, updates, and releases. Gives the last step. */
-export function planNodeUpdate(
+/** Drains the node if the update needs it, adds the step that `work` plans, and releases the node. Gives the last step. */
+export function aroundDrain(
   world: World,
-  { machine, changes, version, upgrades }: NodeUpdate,
-  options: { suffix: string; after: After },
-): string {
-  const { draft, observed } = world;
-  const { name: host } = machine;
-  const { suffix, after } = options;
-  const reason = summarise(changes.flatMap(({ reasons }) => reasons));
+  { machine: { name: host }, version, upgrades }: NodeUpdate,
+  { suffix, after }: Turn,
+  work: () => string | undefined,
+): string | undefined {
   const drained = upgrades
     ? drainStep(world, host, { name: `drain-${version}`, reason: 'its kubelet or runtime is upgraded', after })
     : undefined;
-  const newKubelet = changes.some(({ programs }) => upgrades && programs.some(({ file }) => file === 'kubelet'));
-  const affectsNode = changes.some(({ actions, resumed }) => resumed || actions.some(({ unit }) => !unit.harmless));
-  const work = (context: Context): Promise<void> =>
-    update(context, {
-      host,
-      changes,
-      beforeRestart: newKubelet
-        ? sh`kw_begin kubelet; kw_keep /var/lib/kubelet/config.yaml\nkubeadm upgrade node phase kubelet-config\n`
-        : '',
-      async verify(restored) {
-        if (!affectsNode) return;
-        context.activity('waiting for the kubelet');
-        await inspect(context, host, 'kw_await_kubelet');
-        await awaitNode(context, host, { version: restored ? undefined : version, finish: true });
-      },
-    });
-  const restarts = changes.flatMap(disturbances);
-  const updated = draft.chain(host, {
-    name: `update${suffix}`,
-    title: upgrades
-      ? `Upgrade the node to ${version}`
-      : `Update ${changes.map(({ component }) => component.title).join(' and ')}`,
-    reason,
-    phase: 'nodes',
-    diff: changes.map(({ diff }) => diff).join(''),
-    ...(restarts.length > 0 && { restarts }),
-    after: [
-      ...after,
-      ...draft.fetches(
-        machine,
-        changes.flatMap(({ programs }) => programs),
-      ),
-    ],
-    run: (context) => releasingOnFailure(context, host, () => work(context)),
-  });
-  const node = observed.cluster?.nodes.get(host);
+  const updated = work();
+  const node = world.observed.cluster?.nodes.get(host);
   const ours = node?.cordonedByUs === true || (drained !== undefined && node?.cordoned === false);
   return ours ? uncordonStep(world, host, `uncordon${suffix}`, 'the node is Ready again') : updated;
+}
+
+export function planNodeUpdate(world: World, update: NodeUpdate, turn: Turn): string | undefined {
+  const { machine, changes, version, upgrades } = update;
+  const { name: host } = machine;
+  const restarts = changes.flatMap(disturbances);
+  return aroundDrain(world, update, turn, () =>
+    world.draft.chain(host, {
+      name: `update${turn.suffix}`,
+      title: upgrades
+        ? `Upgrade the node to ${version}`
+        : `Update ${changes.map(({ component }) => component.title).join(' and ')}`,
+      reason: summarise(changes.flatMap(({ reasons }) => reasons)),
+      phase: 'nodes',
+      diff: changes.map(({ diff }) => diff).join(''),
+      ...(restarts.length > 0 && { restarts }),
+      after: [
+        ...turn.after,
+        ...world.draft.fetches(
+          machine,
+          changes.flatMap(({ programs }) => programs),
+        ),
+      ],
+      run: (context) => releasingOnFailure(context, host, () => updateNode(context, host, update)),
+    }),
+  );
 }

@@ -15,7 +15,14 @@ import type { ControlPlanes } from './control-plane.js';
 import type { After } from './draft.js';
 import { planEtcdUpdate } from './etcd-update.js';
 import type { KeyPlan } from './keys.js';
-import { installedVersion, nodeComponents, nodeUpdateOf, planNodeUpdate, type NodeUpdate } from './node-update.js';
+import {
+  aroundDrain,
+  installedVersion,
+  nodeComponents,
+  nodeUpdateOf,
+  planNodeUpdate,
+  type NodeUpdate,
+} from './node-update.js';
 import { imagesStep } from './prepare.js';
 import type { Versions } from './skew.js';
 import { batchesOf, type Stage } from './stages.js';
@@ -204,8 +211,10 @@ function planStage(rollout: Rollout, stage: Stage, first: After): After {
   }
   for (const machine of nodes.filter(({ facts }) => facts.controlPlane)) {
     const wanted = last ? record : recordAt(controlPlanes.recordOf(machine), stage);
-    then(controlPlanes.roll(machine, wanted, { name: `control-plane${suffix}`, after }));
-    for (const update of queued(updateOf(machine))) then(planNodeUpdate(world, update, { suffix, after }));
+    const [node] = queued(updateOf(machine));
+    const roll = (): string | undefined =>
+      controlPlanes.roll(machine, wanted, { name: `control-plane${suffix}`, after, node });
+    then(node ? aroundDrain(world, node, { suffix, after }, roll) : roll());
   }
   const speaker = speakerOf(rollout);
   if (speaker) {

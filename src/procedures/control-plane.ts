@@ -9,7 +9,8 @@ import { job, type Context } from './context.js';
 import { encryptionScript, type KeySources } from './encryption.js';
 import { awaitSafeRestart } from './etcd-members.js';
 import { awaitControlPlane } from './health.js';
-import { transact, writeScript } from './install.js';
+import { kubeletConfigScript, restartsNode, verifyNode, type NodeWork } from './node-update.js';
+import { transact, updateScripts, writeScript } from './install.js';
 import { staticPodsOf } from './join.js';
 import { stage } from './prepare.js';
 
@@ -24,6 +25,8 @@ export interface Roll {
   renewCertificates: boolean;
   keys: KeySources;
   irreversible: boolean;
+  /** What changes in the kubelet and the runtime at the same time. */
+  node?: NodeWork;
 }
 
 /** kubeadm writes straight into the kubelet's directory, so it runs where that directory is a scratch one. */
@@ -46,30 +49,54 @@ function certificateScript(kubeadm: string, { regenerate, renewCertificates }: R
   );
 }
 
-/** Upgrades, reconfigures or mends one control plane's static pods, and goes back if they do not come up. */
+/**
+ * A kubelet of another version replaces every static pod at once, etcd under a running API server included. So they are
+ * stopped in order first, and the control plane is away only once.
+ */
+function switchScript(node: NodeWork | undefined, restart: string, kubeletChanges: boolean): string {
+  const restarted = node && restartsNode(node) ? 'kw_await_kubelet\n' : '';
+  return `${kubeletChanges ? 'kw_stop_static_pods\n' : ''}${restart}${restarted}kw_sync_static_pods\n`;
+}
+
+/** Upgrades, reconfigures or mends one control plane, and goes back if it does not come up. */
 export async function rollControlPlane(context: Context, roll: Roll): Promise<void> {
-  const { machine, record, change, regenerate } = roll;
-  const place = { name: machine.name, address: machine.nodeAddresses[0] };
+  const { machine, record, change, regenerate, node } = roll;
+  const { name: host } = machine;
+  const place = { name: host, address: machine.nodeAddresses[0] };
   const program = kubeadmProgram(machine, record.kubernetes.version);
   const kubeadm = storePath(program);
-  if (regenerate.length > 0 || roll.renewCertificates) await stage(context, machine.name, [program]);
+  const nodeChanges = node?.changes ?? [];
+  await stage(context, host, [
+    ...(regenerate.length > 0 ? [program] : []),
+    ...nodeChanges.flatMap(({ programs }) => programs),
+  ]);
   if (roll.takesEtcdDown) await awaitSafeRestart(context, place);
   const keys = regenerate.includes('kube-apiserver') ? await encryptionScript(context, record.keys, roll.keys) : '';
+  const scripts = updateScripts(nodeChanges);
+  const newKubelet = node?.newKubelet ?? false;
   const script = [
+    scripts.write,
+    // On a second try the API may be away, and the first has done this.
+    node && `[ ! -f /etc/kubernetes/manifests/kube-apiserver.yaml ] || { :\n${kubeletConfigScript(node)}}\n`,
     'kw_begin control-plane\n',
     // Before the record that names them.
     keys && sh`kw_keep ${ENCRYPTION_CONFIG}\n` + keys,
-    change ? writeScript(change) : '',
+    change && writeScript(change),
     certificateScript(kubeadm, roll),
     ...regenerate.map((pod) => generateScript(kubeadm, pod)),
-    'kw_sync_static_pods\nkw_restarted control-plane',
+    switchScript(node, scripts.restart, newKubelet),
+    'kw_restarted control-plane',
   ];
   context.activity('replacing static pods');
+  const revert = switchScript(node, scripts.revert, newKubelet || nodeChanges.some(({ resumed }) => resumed));
   await transact(context, {
-    host: machine.name,
-    names: ['control-plane'],
-    apply: () => job(context, machine.name, script.join('')),
-    verify: () => awaitControlPlane(context, place, staticPodsOf(record)),
-    revertScript: roll.irreversible ? undefined : 'kw_sync_static_pods',
+    host,
+    names: ['control-plane', ...scripts.names],
+    apply: () => job(context, host, script.join('')),
+    async verify(restored) {
+      await awaitControlPlane(context, place, staticPodsOf(record));
+      if (node) await verifyNode(context, host, node, restored);
+    },
+    revertScript: roll.irreversible ? undefined : revert,
   });
 }

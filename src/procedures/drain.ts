@@ -3,12 +3,13 @@ import { waitFor } from '../base/wait.js';
 import { milliseconds } from '../cluster/fields.js';
 import { ApiFailure } from '../kube/client.js';
 import { controllerOf, isEvictable, isReady, podPath, PODS, qualifiedName, type Pod } from '../kube/objects.js';
-import type { Context } from './context.js';
+import { until, type Context } from './context.js';
 import { systemPods } from './health.js';
 import { cordon, releasingOnFailure } from './nodes.js';
 
 /** How long the last DNS pod may wait for another to come up elsewhere. */
 const DNS_PATIENCE_MS = 30_000;
+const CONTROLLER_LEASE = '/apis/coordination.k8s.io/v1/namespaces/kube-system/leases/kube-controller-manager';
 
 const isDns = ({ metadata }: Pod): boolean =>
   metadata.namespace === 'kube-system' && metadata.labels?.['k8s-app'] === 'kube-dns';
@@ -73,7 +74,26 @@ function stuck(node: string, pods: Pod[], budgets: Set<string>): Failure {
   });
 }
 
+/** Without an active controller manager, evicted pods stay in their Services and nothing replaces them. */
+async function awaitControllers(context: Context): Promise<void> {
+  const renewal = async (): Promise<string | undefined> =>
+    (await context.kube.get<{ spec: { renewTime?: string } }>(CONTROLLER_LEASE))?.spec.renewTime;
+  const first = await renewal();
+  if (first === undefined) return;
+  await until(context, {
+    what: 'the controller manager',
+    check: async () => (await renewal()) !== first,
+    explain: () =>
+      new Failure({
+        code: 'control-plane-unhealthy',
+        message: 'No controller manager is active, so evicted pods would not be replaced.',
+        next: 'Run kubewright status.',
+      }),
+  });
+}
+
 async function evictAll(context: Context, node: string): Promise<void> {
+  if ((await podsOn(context, node)).length > 0) await awaitControllers(context);
   const started = Date.now();
   const budgets = new Set<string>();
   let pods: Pod[] = [];

@@ -93,6 +93,24 @@ export async function transact(
   throw withOutcome(failure, `${host} was rolled back and is healthy. ${others}`);
 }
 
+/** The scripts that change components of a host that is in service, and that undo the restarts. */
+export function updateScripts(changes: Change[]): { names: string[]; write: string; restart: string; revert: string } {
+  // A change that an earlier run left unconfirmed has restarts to undo that this one does not list.
+  const undone = changes.map((change): Change => {
+    const every = change.component.units
+      .filter(({ running }) => running)
+      .map((unit) => ({ unit, verb: 'restart' as const }));
+    return { ...change, enable: [], actions: change.resumed ? every : change.actions };
+  });
+  const some = changes.length > 0;
+  return {
+    names: namesOf(changes),
+    write: changes.map(writeScript).join(''),
+    restart: some ? restartScript(changes) : '',
+    revert: some ? restartScript(undone) : '',
+  };
+}
+
 export interface Update {
   host: string;
   changes: Change[];
@@ -102,7 +120,6 @@ export interface Update {
   irreversible?: boolean;
 }
 
-/** Changes components of a host that is in service. */
 export async function update(
   context: Context,
   { host, changes, beforeRestart = '', verify, irreversible }: Update,
@@ -112,19 +129,7 @@ export async function update(
     host,
     changes.flatMap(({ programs }) => programs),
   );
-  // A change that an earlier run left unconfirmed has restarts to undo that this one does not list.
-  const everyUnit = changes.map((change): Change => {
-    const resumed = change.actions.length === 0 && change.resumed;
-    const actions = resumed
-      ? change.component.units.filter(({ running }) => running).map((unit) => ({ unit, verb: 'restart' as const }))
-      : change.actions;
-    return { ...change, enable: [], actions };
-  });
-  await transact(context, {
-    host,
-    names: namesOf(changes),
-    apply: () => job(context, host, changes.map(writeScript).join('') + beforeRestart + restartScript(changes)),
-    verify,
-    revertScript: irreversible ? undefined : restartScript(everyUnit),
-  });
+  const { names, write: written, restart, revert } = updateScripts(changes);
+  const apply = (): Promise<string> => job(context, host, written + beforeRestart + restart);
+  await transact(context, { host, names, apply, verify, revertScript: irreversible ? undefined : revert });
 }

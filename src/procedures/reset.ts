@@ -8,5 +8,5 @@ export async function resetHost(context: Context, host: string): Promise<void> {
 
 /** Marks a control plane as leaving, and stops its API server before its etcd member goes. */
 export async function retireApiServer(context: Context, host: string): Promise<void> {
-  await job(context, host, 'kw_membership leaving\nkw_stop_api_server');
+  await job(context, host, 'kw_membership leaving\nkw_stop_pods kube-apiserver');
 }

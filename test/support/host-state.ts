@@ -1,7 +1,7 @@
 import type { Rig } from './rig.js';
 
 /** What any running system changes by itself. */
-const VOLATILE = /^\/(var\/log\/(journal|lastlog|wtmp|btmp)|var\/lib\/(systemd|sudo)|var\/cache|tmp|var\/tmp|run\/(systemd|user|sshd|log|lock|utmp|mount|sudo|dbus|credentials))/;
+const VOLATILE = /^\/(var\/log\/(journal|lastlog|wtmp|btmp)|var\/lib\/(systemd|sudo)|var\/cache|tmp|var\/tmp|run\/(motd\.dynamic|systemd|user|sshd|log|lock|utmp|mount|sudo|dbus|credentials))/;
 /** What docs/hosts.md says a reset leaves: the OS packages with their traces, and the lock's folder. */
 const DOCUMENTED = /haproxy|^\/(var\/(lib|log)\/(dpkg|apt)|etc\/(passwd|group|shadow|gshadow|ld\.so\.cache|subuid|subgid)|run\/(kubewright|xtables\.lock|adduser|netns$)|var\/log\/dpkg\.log)/;
 

@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { execa } from 'execa';
-import { afterAll, beforeAll, beforeEach, expect } from 'vitest';
+import { afterAll, beforeAll, expect } from 'vitest';
 import { parse, stringify } from 'yaml';
 import { merge } from '../../src/base/merge.js';
 import { labDown, labUp, type Lab, type LabOptions } from '../../src/lab/index.js';
@@ -163,16 +163,11 @@ export class Rig {
   }
 }
 
-/** One lab for a file of scenarios that build on each other; after a failure the rest fail at once. */
+/** One lab for a file of scenarios that build on each other. */
 export function useRig(options: Omit<LabOptions, 'directory'>) {
   const rig = new Rig();
-  let failed: string | undefined;
   beforeAll(() => rig.up(options));
   afterAll(() => rig.down());
-  beforeEach(({ onTestFailed, task }) => {
-    if (failed) throw new Error(`Not run, because it builds on "${failed}"`);
-    onTestFailed(() => void (failed = task.name));
-  });
   return rig;
 }
 

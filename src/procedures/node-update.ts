@@ -1,0 +1,35 @@
+import type { Change } from '../components/reconcile.js';
+import { inspect, type Context } from './context.js';
+import { awaitNode } from './health.js';
+import { update } from './install.js';
+
+/** What a node in service is to be given, in one transaction. */
+export interface NodeWork {
+  changes: Change[];
+  /** The kubelet's version afterwards. */
+  version: string;
+  newKubelet: boolean;
+}
+
+/** kubeadm brings the kubelet's base configuration up to date, and needs the API for it. */
+export function kubeletConfigScript({ newKubelet }: NodeWork): string {
+  return newKubelet
+    ? 'kw_begin kubelet\nkw_keep /var/lib/kubelet/config.yaml\nkubeadm upgrade node phase kubelet-config\n'
+    : '';
+}
+
+export function restartsNode({ changes }: NodeWork): boolean {
+  return changes.some(({ actions, resumed }) => resumed || actions.some(({ unit }) => !unit.harmless));
+}
+
+export async function verifyNode(context: Context, host: string, work: NodeWork, restored: boolean): Promise<void> {
+  if (!restartsNode(work)) return;
+  context.activity('waiting for the kubelet');
+  await inspect(context, host, 'kw_await_kubelet');
+  await awaitNode(context, host, { version: restored ? undefined : work.version, finish: true });
+}
+
+export function updateNode(context: Context, host: string, work: NodeWork): Promise<void> {
+  const verify = (restored: boolean): Promise<void> => verifyNode(context, host, work, restored);
+  return update(context, { host, changes: work.changes, beforeRestart: kubeletConfigScript(work), verify });
+}

@@ -56,13 +56,16 @@ export async function conduct(request: Request, operation: Operation): Promise<n
       onEvent: reporter.onEvent,
       confirm: async (preview) => {
         signal.throwIfAborted();
+        reporter.quiet();
         await approve(request, preview, signal);
         outliveTerminal(() => reporter.notice('The terminal was closed; the run goes on.'));
+        reporter.busy('Locking the hosts and looking again');
         return true;
       },
     });
 
   try {
+    reporter.busy('Examining the hosts');
     const { warnings, ...result } = await interruptible(run, {
       onFirst: () => reporter.notice('Interrupted: nothing new starts. Press Ctrl-C again to exit at once.'),
       onSecond: () => reporter.finish(reporter.cutShort(INTERRUPTED)),

@@ -1,6 +1,7 @@
 import type { StepRecord, Timeline } from '../runs/timeline.js';
 import { count, duration, groupBy, megabytes, truncate } from './format.js';
 import { oneLine, type Output } from './output.js';
+import { spinnerAt } from './spinner.js';
 
 /** The latest thing that a running step has said. */
 export type Detail =
@@ -15,7 +16,6 @@ export interface Frame {
   now: number;
 }
 
-const SPINNER = '⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏';
 const LONGEST_HOST = 24;
 
 function bar(done: number, total: number, width: number): string {
@@ -48,7 +48,7 @@ export function renderFrame({ timeline, details, start, now }: Frame, output: Ou
     .slice(0, hosts.length > room ? Math.max(0, room - 1) : room)
     .sort(([a], [b]) => hostOf(a).localeCompare(hostOf(b), 'en', { numeric: true }));
   const hostWidth = Math.min(LONGEST_HOST, Math.max(0, ...visible.map(([step]) => hostOf(step).length)));
-  const spinner = SPINNER.charAt(Math.floor(now / 100) % SPINNER.length);
+  const spinner = spinnerAt(now);
 
   const lines = visible.map(([step, ...others]) => {
     const retrying = step.retries.length > 0;

@@ -42,7 +42,7 @@ function renderAlike(steps: [StepInfo, ...StepInfo[]], output: Output): string[]
     (step) => step.diff ?? '',
   );
   return [
-    `  ${paint('bold', oneLine(title))}  ${paint('cyan', oneLine(hostList(hosts)) || 'cluster')}`,
+    `  ${paint('bold', oneLine(title))}  ${paint('cyan', oneLine(hostList(hosts)))}`.trimEnd(),
     `    ${oneLine(reason)}`,
     ...(restarts.length > 0 ? [`    ${paint('yellow', oneLine(`restarts ${restarts.join(', ')}`))}`] : []),
     ...diffs.flatMap((same) => [
@@ -52,15 +52,30 @@ function renderAlike(steps: [StepInfo, ...StepInfo[]], output: Output): string[]
   ];
 }
 
+const isDownload = (step: StepInfo): boolean => step.phase === 'download';
+
+/** Downloads share their reason, so it is given once. */
+function renderDownloads(steps: StepInfo[], { paint }: Output): string[] {
+  return groupBy(steps, (step) => step.reason).flatMap((alike) => [
+    ...new Set(alike.map(({ title }) => `  ${paint('bold', oneLine(title))}`)),
+    `    ${oneLine(alike[0].reason)}`,
+  ]);
+}
+
+function renderPhase(steps: [StepInfo, ...StepInfo[]], output: Output): string[] {
+  const likeness = (step: StepInfo): string =>
+    JSON.stringify([step.host === null, step.title, step.reason, step.restarts]);
+  const lines = isDownload(steps[0])
+    ? renderDownloads(steps, output)
+    : groupBy(steps, likeness).flatMap((alike) => renderAlike(alike, output));
+  return [output.paint('dim', oneLine(steps[0].phase)), ...lines, ''];
+}
+
 export function renderPlan(name: string, preview: Preview, output: Output): string[] {
   const { steps, warnings, problems } = preview;
-  const lines = groupBy(steps, (step) => step.phase).flatMap((phase) => [
-    output.paint('dim', oneLine(phase[0].phase)),
-    ...groupBy(phase, (step) => JSON.stringify([step.host === null, step.title, step.reason, step.restarts])).flatMap(
-      (alike) => renderAlike(alike, output),
-    ),
-    '',
-  ]);
+  // A download stands in the plan just before the step that needs it, but waits for nothing and so starts first.
+  const inOrder = [...steps.filter(isDownload), ...steps.filter((step) => !isDownload(step))];
+  const lines = groupBy(inOrder, (step) => step.phase).flatMap((phase) => renderPhase(phase, output));
   if (warnings.length > 0) lines.push(...renderProblems(warnings, output, { warning: true }), '');
   const hosts = hostsOf(steps).length;
   if (steps.length > 0) {

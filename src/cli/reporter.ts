@@ -7,6 +7,7 @@ import { INTERRUPTED } from './exit.js';
 import { count, duration } from './format.js';
 import { stderr, stdout } from './output.js';
 import { problemJson } from './problems.js';
+import { Spinner } from './spinner.js';
 import { renderFailure, renderPhases } from './summary.js';
 import { jsonView, liveView, plainView, type View } from './views.js';
 
@@ -14,6 +15,7 @@ import { jsonView, liveView, plainView, type View } from './views.js';
 export class Reporter {
   private readonly timeline = new Timeline();
   private readonly view: View;
+  private readonly spinner = new Spinner(stdout);
   private readonly early: RunEvent[] = [];
   private log?: RunLog;
   private logging = true;
@@ -36,9 +38,19 @@ export class Reporter {
   readonly onEvent = (event: RunEvent): void => {
     // `finish` writes the result, also when the operation threw.
     if (event.type === 'result' || this.closed) return;
+    this.spinner.stop();
     this.view.show(event, this.timeline.add(event));
     this.record(event);
   };
+
+  /** Fills the silence before a run's first step, until the next event or `quiet`. */
+  busy(text: string): void {
+    if (!this.json && !this.begun) this.spinner.start(text);
+  }
+
+  quiet(): void {
+    this.spinner.stop();
+  }
 
   notice(text: string): void {
     this.onEvent({ type: 'notice', time: now(), text });
@@ -75,6 +87,7 @@ export class Reporter {
   close(): void {
     if (this.closed) return;
     this.closed = true;
+    this.spinner.stop();
     this.view.close?.();
     this.log?.close();
   }

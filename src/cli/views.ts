@@ -5,14 +5,13 @@ import { duration, truncate } from './format.js';
 import { renderFrame, type Detail } from './live-frame.js';
 import { clean, oneLine, type Output } from './output.js';
 import { problemJson } from './problems.js';
+import { FRAME_MS } from './spinner.js';
 
 /** Shows a run as it goes. `step` is the record that the event has just changed. */
 export interface View {
   show(event: RunEvent, step: StepRecord | undefined): void;
   close?(): void;
 }
-
-const FRAME_MS = 100;
 
 function stepLine(step: StepRecord, output: Output): string | undefined {
   const { paint } = output;

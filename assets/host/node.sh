@@ -11,7 +11,14 @@ kw_await() {
   done
 }
 
-kw_keeps_failing() { [ "$(systemctl show -p NRestarts --value "$1")" -ge 3 ]; }
+# systemd's count is of all time, so only restarts since this script first asked are counted.
+declare -A restarts
+kw_keeps_failing() {
+  local count
+  count=$(systemctl show -p NRestarts --value "$1")
+  [ "${restarts[$1]:=$count}" -le "$count" ] || restarts[$1]=$count
+  [ $((count - ${restarts[$1]})) -ge 2 ]
+}
 
 # The kubelet opens this socket last, once it has found its runtime and set up its cgroups.
 kw_kubelet_serves() { [[ $(ss -Hxl) == */device-plugins/kubelet.sock* ]]; }
@@ -80,15 +87,12 @@ kw_stop_static_pods() {
 
 kw_outdated() { [ -f "$generated/$1.yaml" ] && [ "$(<"$generated/$1.yaml")" != "$(cat "$manifests/$1.yaml" 2>/dev/null)" ]; }
 
-# Replaces static pods by their generated manifests, and waits until the old processes have gone.
+# Stops static pods that differ from their generated manifests, and starts them from those.
 kw_replace() {
-  local pod pid pids=()
-  for pod; do
-    kw_outdated "$pod" || continue
-    pids+=("$(kw_pid_of "$pod")")
-    kw_write "$manifests/$pod.yaml" 600 <"$generated/$pod.yaml"
-  done
-  for pid in "${pids[@]}"; do kw_await kw_gone "$pid" || kw_unit_failed kubelet.service; done
+  local pod outdated=()
+  for pod; do ! kw_outdated "$pod" || outdated+=("$pod"); done
+  kw_stop_pods "${outdated[@]}"
+  for pod in "${outdated[@]}"; do kw_write "$manifests/$pod.yaml" 600 <"$generated/$pod.yaml"; done
 }
 
 kw_sync_static_pods() {

@@ -33,7 +33,10 @@ if [ "$SWAP" = disable ] && [ "$(wc -l </proc/swaps)" -gt 1 ]; then
   [ "$(wc -l </proc/swaps)" -le 1 ] || { echo "Swap is on, and swapoff could not turn it off." && exit 1; }
 fi
 
-if [ "$SELINUX" = permissive ] && grep -qs 1 /sys/fs/selinux/enforce; then setenforce 0; fi
+if grep -qs 1 /sys/fs/selinux/enforce; then
+  # Under the stock policy HAProxy may use only web ports.
+  if [ "$SELINUX" = permissive ]; then setenforce 0; else setsebool haproxy_connect_any 1 || true; fi
+fi
 
 if [ -n "$FIREWALL_PORTS" ] && systemctl -q is-active firewalld; then
   # Only what was closed before is noted, so that a reset closes nothing of the administrator's.

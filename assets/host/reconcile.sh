@@ -28,7 +28,8 @@ kw_keep() {
 kw_listed() { awk -v path="$1" '$2 == path { found = 1 } END { exit !found }' "$list"; }
 
 kw_relist() {
-  { awk -v path="$1" '$2 != path' "$list" && if [ $# -gt 1 ]; then echo "$2"; fi; } >"$undo/list"
+  awk -v path="$1" '$2 != path' "$list" >"$undo/list"
+  if [ $# -gt 1 ]; then echo "$2" >>"$undo/list"; fi
   mv -f "$undo/list" "$list"
 }
 

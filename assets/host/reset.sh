@@ -24,7 +24,7 @@ remove_rules() {
     # Declaring a chain empties it; it can be deleted once nothing jumps to it.
     awk '/^:/ { chains = chains "-X " substr($1, 2) "\n" } /^COMMIT/ { printf "%s", chains; chains = "" } { sub(/^-A /, "-D "); print }' \
       <<<"$rules" | $program-restore -w --noflush
-    ! $program-save 2>/dev/null | grep -Eq "^:($chains)" || left+=("$program chains")
+    ! $program-save 2>/dev/null | grep -E "^:($chains)" >/dev/null || left+=("$program chains")
   done
   if command -v nft >/dev/null; then
     for family in ip ip6; do nft delete table $family kube-proxy 2>/dev/null || true; done
@@ -47,12 +47,19 @@ remove_network() {
   remove_rules
 }
 
-# Containers that someone else runs on our containerd.
-guests() { find /run/containerd/io.containerd.runtime.v2.task /var/lib/containerd/io.containerd.runtime.v2.task -mindepth 2 -maxdepth 2 ! -path '*/k8s.io/*' 2>/dev/null || true; }
+# Containers and images that someone else has in our containerd.
+guests() {
+  local space
+  find /{run,var/lib}/containerd/io.containerd.runtime.v2.task -mindepth 2 -maxdepth 2 ! -path '*/k8s.io/*' 2>/dev/null || true
+  owned containerd && systemctl -q is-active containerd.service || return 0
+  for space in $(timeout 10 ctr namespaces ls -q); do
+    [ "$space" = k8s.io ] || { ctr -n "$space" containers ls -q && ctr -n "$space" images ls -q; }
+  done
+}
 
 keep_runtime() {
   local kind path target ids
-  echo "notice containerd stays, because it runs containers that are not Kubernetes's."
+  echo "notice containerd stays, because it holds containers or images that are not Kubernetes's."
   ids=$(ctr -n k8s.io containers ls -q)
   [ -z "$ids" ] || ctr -n k8s.io containers delete $ids || true
   while read -r kind path target; do

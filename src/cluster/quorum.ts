@@ -31,7 +31,7 @@ export function canAdd(members: readonly Voter[]): boolean {
 /** One or two members cannot keep a quorum through a restart; they may restart while all are healthy. */
 export function canRestart(members: readonly Voter[], id: string): boolean {
   const target = members.find((member) => member.id === id);
-  if (target?.health !== 'healthy' || target.learner) return true;
+  if (!target || target.health === 'unhealthy' || target.learner) return true;
   if (votersOf(members).length <= 2) return canAdd(members);
   return hasQuorum(members.map((member) => (member === target ? { ...member, health: 'unhealthy' } : member)));
 }

@@ -2,24 +2,22 @@ import { joinEndpoint } from '../cluster/addresses.js';
 import { API_PORT, CONFIG, PROXY_PORT } from '../cluster/layout.js';
 import type { Place } from '../observe/access.js';
 import { file, type Component } from './component.js';
+import { OS_UNIT } from './os.js';
 import { daemon } from './systemd.js';
 
 export const API_PROXY_UNIT = 'kubewright-api-proxy.service';
 const CONFIG_FILE = `${CONFIG}/haproxy.cfg`;
 
+/** Keeps to what HAProxy 1.8 knows. */
 function configuration(servers: Place[]): string {
   const sorted = servers.toSorted((left, right) => (left.name < right.name ? -1 : 1));
   return `global
   maxconn 2000
-  no strict-limits
   nbthread 1
   user nobody
-  log stdout format raw daemon notice
 
 defaults
   mode tcp
-  log global
-  option dontlog-normal
   option srvtcpka
   option redispatch 1
   retries 3
@@ -34,7 +32,7 @@ listen api
   balance leastconn
   option httpchk GET /readyz
   # 401 is how a server without anonymous access says that it is up.
-  http-check expect status 200,401
+  http-check expect rstatus ^(200|401)$
   default-server check check-ssl verify none inter 2s fastinter 300ms downinter 500ms fall 2 rise 1 tcp-ut 10s
 ${sorted.map(({ name, address }) => `  server ${name} ${joinEndpoint(address, API_PORT)}\n`).join('')}`;
 }
@@ -47,7 +45,7 @@ export function apiProxyComponent(servers: Place[]): Component {
     programs: [],
     files: [
       file(CONFIG_FILE, configuration(servers), API_PROXY_UNIT),
-      daemon(API_PROXY_UNIT, 'Local proxy for the Kubernetes API', [], {
+      daemon(API_PROXY_UNIT, 'Local proxy for the Kubernetes API', [OS_UNIT], {
         Type: 'notify',
         ExecStart: `/usr/sbin/haproxy -Ws -f ${CONFIG_FILE}`,
         ExecReload: [`/usr/sbin/haproxy -c -q -f ${CONFIG_FILE}`, '/bin/bash -c "kill -USR2 $MAINPID"'],

@@ -94,6 +94,6 @@ export function containerdComponent(machine: Machine, settings: Settings, materi
     ],
     units: [{ name: CONTAINERD_UNIT, running: true }],
     // The daemon also starts when its CRI plugin does not.
-    check: `ctr plugins ls | grep -Eq '^io.containerd.grpc.v1 +cri .* ok *$' || kw_unit_failed ${CONTAINERD_UNIT}`,
+    check: `ctr plugins ls | grep -E '^io.containerd.grpc.v1 +cri .* ok *$' >/dev/null || kw_unit_failed ${CONTAINERD_UNIT}`,
   };
 }

@@ -54,8 +54,12 @@ function removal(cluster: Cluster, switches: Switches, limit: string | undefined
       next: 'Drop --limit.',
     });
   }
-  const force = switches.reset_nodes === false || switches.allow_ungraceful_removal === true;
-  return { intent: { action: 'remove', hosts, force }, confirmed: switches.skip_confirmation ?? false };
+  const keepHosts = switches.reset_nodes === false;
+  const force = keepHosts || switches.allow_ungraceful_removal === true;
+  return {
+    intent: { action: 'remove', hosts, force, ...(keepHosts && { keepHosts }) },
+    confirmed: switches.skip_confirmation ?? false,
+  };
 }
 
 function reset({ reset_confirmation: confirmed, skip_confirmation: skipped }: Switches, limit?: string): Request {

@@ -132,6 +132,11 @@ export async function observeCluster(kube: Kube): Promise<ClusterState> {
       available: dns.status.availableReplicas ?? 0,
       corefile: corefile?.data?.Corefile,
     },
+    leaving: Object.fromEntries(
+      Object.entries(record?.data ?? {}).flatMap(([key, address]) =>
+        key.startsWith('leaving.') ? [[key.slice('leaving.'.length), address]] : [],
+      ),
+    ),
     bridgeRole: bridgeRole !== undefined,
     tokens,
     budgets,

@@ -58,6 +58,8 @@ export interface ClusterState {
   snapshotFor?: string;
   kubeProxy?: { inputs?: string; readyOn: Set<string> };
   dns?: { inputs?: string; available: number; corefile?: string };
+  /** The addresses, by name, of etcd hosts whose removal is unfinished. */
+  leaving?: Record<string, string>;
   bridgeRole: boolean;
   /** Join tokens that a run left behind. */
   tokens: string[];

@@ -17,6 +17,9 @@ export function straysOf({ hosts, cluster, etcd }: Observed, mode: Settings['etc
       roles: [node.controlPlane ? 'control-plane' : 'worker'],
     });
   }
+  for (const [name, address] of Object.entries(cluster?.leaving ?? {})) {
+    if (!hosts.has(name)) strays.set(name, { name, address, roles: ['etcd'] });
+  }
   if (mode === 'external') return [...strays.values()];
   const known = new Set(
     [...hosts.values()].flatMap(({ host, facts }) => [...identitiesOf(host), ...(facts?.record?.nodeAddresses ?? [])]),

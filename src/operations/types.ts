@@ -23,7 +23,7 @@ export interface Preview {
 }
 
 export interface ChangeOptions extends ConnectOptions {
-  /** Asked once, before anything is locked or changed, unless the plan is empty or has problems. */
+  /** Asked before anything is changed, and again if the plan gains a step; not for a plan that is empty or has problems. */
   confirm: (preview: Preview) => Promise<boolean>;
 }
 

@@ -73,7 +73,7 @@ export class ControlPlanes {
     if (!change && !node && restarts.length === 0 && ailment === undefined) return undefined;
 
     const [from, to] = [before.kubernetes.version, record.kubernetes.version];
-    const takesEtcdDown = restarts.includes('etcd') && memberOf(this.world, machine)?.health === 'healthy';
+    const takesEtcdDown = restarts.includes('etcd') && ailment === undefined;
     if (takesEtcdDown) guardEtcdRestart(this.world, machine);
     const etcdMoves = record.etcd.mode === 'stacked' && before.versions.etcd !== record.versions.etcd;
     const moves = [

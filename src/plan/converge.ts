@@ -1,3 +1,5 @@
+import { isSame } from '../base/digest.js';
+import type { ControlPlaneRecord } from '../observe/records.js';
 import { hasRole } from '../cluster/settings.js';
 import { controlPlaneRecord } from '../components/control-plane.js';
 import { holdsEtcd } from '../components/os.js';
@@ -86,9 +88,14 @@ function rolloutOf(world: World, leaving: Set<string>): Rollout {
     via: settings.upgrade.via ?? [],
   });
   const controlPlanes = new ControlPlanes(world);
+  const live = controlPlanesOf(world);
   const keys = planKeys(
     settings.kubernetes.encryption,
-    controlPlanesOf(world).map((machine) => controlPlanes.recordOf(machine).keys),
+    live.map((machine) => controlPlanes.recordOf(machine).keys),
+  );
+  // A key that a rollback would take away again is confirmed before anything is written with it.
+  keys.spreads ||= live.some(
+    ({ facts }) => (facts.confirmedControlPlane?.keys ?? keys.final).length < keys.final.length,
   );
   const record = controlPlaneRecord(settings, {
     etcdEndpoints: etcdEndpoints(world, leaving),
@@ -174,17 +181,28 @@ export function planConvergence(world: World, intent: ApplyIntent, cluster: Clus
   if (draft.problems.length > 0) return;
 
   const { tokens } = cluster;
-  if (tokens.length > 0)
-    draft.add(null, {
-      name: 'revoke-tokens',
-      title: 'Revoke join tokens',
-      reason: 'an earlier run left them',
-      phase: 'cluster',
-      run: (context) => revokeTokens(context, tokens),
-    });
+  const revoked =
+    tokens.length === 0
+      ? undefined
+      : draft.add(null, {
+          name: 'revoke-tokens',
+          title: 'Revoke join tokens',
+          reason: 'an earlier run left them',
+          phase: 'cluster',
+          run: (context) => revokeTokens(context, tokens),
+        });
   // A joining control plane takes the settings stored in the cluster, which change only when all the others have.
   const reachesAll = controlPlanesOf(world).every(({ name }) => world.inLimit(name));
   const record = reachesAll ? rollout.record : (cluster.uploaded ?? rollout.record);
+  const essentials = ({ keys, kubernetes }: ControlPlaneRecord): unknown => [keys, kubernetes.version];
+  const outdated =
+    !reachesAll &&
+    controlPlanesOf(world).some(({ facts }) => !isSame(essentials(facts.controlPlane ?? record), essentials(record)));
+  if (outdated && newcomersOf(world).some((machine) => hasRole(machine, 'control-plane'))) {
+    const message =
+      'A change of version or encryption key is unfinished, so a new control plane would not match the others.';
+    draft.problems.push({ code: 'encryption-needs-all', message, next: 'Run apply for all control planes first.' });
+  }
   const prepared = planHosts(world, record);
   // Members that are down stand in the way of new ones, so they leave first.
   const early = removal.departures.filter(
@@ -197,7 +215,7 @@ export function planConvergence(world: World, intent: ApplyIntent, cluster: Clus
   );
   const etcd = planEtcdJoins(world, prepared, cleared);
   const network = rollout.wide.networkStep([]);
-  const rolled = planRollout(rollout, [...etcd.after, network]);
+  const rolled = planRollout(rollout, [...etcd.after, network, revoked]);
 
   const machines = newcomersOf(world);
   const source =

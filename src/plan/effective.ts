@@ -2,7 +2,7 @@ import type { Problem } from '../base/errors.js';
 import type { Cluster, PartialSpec } from '../cluster/cluster.js';
 import { isNode, settingsOf, type Settings } from '../cluster/settings.js';
 import { componentVersionsFor, newest, type ComponentVersions } from '../cluster/versions.js';
-import { isProbed, runningRecord } from '../observe/hosts.js';
+import { runningRecord } from '../observe/hosts.js';
 import type { Observed } from '../observe/observed.js';
 import type { ControlPlaneRecord } from '../observe/records.js';
 
@@ -34,17 +34,21 @@ export function effectiveSettings(cluster: Cluster, observed: Observed): { setti
   const hosts = [...observed.hosts.values()];
   const running = runningRecord(hosts);
   const settings = settingsOf(cluster, running && kept(cluster, running));
-  const lacking = hosts.filter(isProbed).find(({ host, facts, stray }) => !stray && isNode(host) && !facts.ipvs);
+  // A running cluster changes over only when every node has said that it can.
+  const lacking = hosts.find(
+    ({ host, facts, stray }) => !stray && isNode(host) && !(facts ? facts.ipvs : running === undefined),
+  );
   if (settings.kubernetes.kubeProxy.mode !== 'ipvs' || !lacking || running?.kubernetes.kubeProxy.mode === 'ipvs')
     return { settings, warnings: [] };
+  const mode = running?.kubernetes.kubeProxy.mode ?? 'iptables';
   const kubernetes = {
     ...settings.kubernetes,
-    kubeProxy: { ...settings.kubernetes.kubeProxy, mode: 'iptables' as const },
+    kubeProxy: { ...settings.kubernetes.kubeProxy, mode },
   };
   const warning = {
     code: 'ipvs-unavailable',
     host: lacking.host.name,
-    message: `The kernel of ${lacking.host.name} has no IPVS, so kube-proxy uses iptables.`,
+    message: `The kernel of ${lacking.host.name} ${lacking.facts ? 'has no' : 'was not asked for'} IPVS, so kube-proxy uses ${mode}.`,
   };
   return { settings: { ...settings, kubernetes }, warnings: [warning] };
 }

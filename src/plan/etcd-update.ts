@@ -2,12 +2,12 @@ import { minorOf } from '../cluster/versions.js';
 import { etcdComponent } from '../components/etcd.js';
 import type { Machine } from '../components/machine.js';
 import { disturbances } from '../components/reconcile.js';
-import { awaitMember, renewMember } from '../procedures/dedicated-etcd.js';
+import { awaitMember } from '../procedures/dedicated-etcd.js';
 import { awaitSafeRestart } from '../procedures/etcd-members.js';
 import { update } from '../procedures/install.js';
 import { guardEtcdRestart } from './control-plane.js';
 import { summarise, type After } from './draft.js';
-import { memberOf, placeOfMachine, type World } from './world.js';
+import { placeOfMachine, type World } from './world.js';
 
 import { installedVersion } from './node-update.js';
 
@@ -24,7 +24,7 @@ export function planEtcdUpdate(
   const { ailment, name, after } = options;
   if (!change && ailment === undefined) return undefined;
   const restarts = change ? disturbances(change) : [];
-  const guarded = restarts.length > 0 && memberOf(world, machine)?.health === 'healthy';
+  const guarded = restarts.length > 0 && ailment === undefined;
   if (guarded) guardEtcdRestart(world, machine);
   return draft.chain(machine.name, {
     name,
@@ -38,7 +38,6 @@ export function planEtcdUpdate(
       const verify = (): Promise<void> => awaitMember(context, machine.name);
       if (!change) return verify();
       if (guarded) await awaitSafeRestart(context, placeOfMachine(machine));
-      if (from !== version) await renewMember(context, machine);
       // What an unconfirmed change would go back to is not known here, so it is not undone.
       await update(context, {
         host: machine.name,

@@ -44,7 +44,7 @@ export function founderOf(world: World): Machine | undefined {
     machines.find(({ facts }) => facts.membership === 'founding') ??
     newcomersOf(world).find((machine) => hasRole(machine, 'control-plane'));
   if (silent.length > 0) {
-    if (silent.every(({ host }) => world.inLimit(host.name))) return undefined;
+    if (silent.every(({ host }) => draft.problems.some((problem) => problem.host === host.name))) return undefined;
     const message = `No control plane that answers has a cluster, and ${nameList(silent.map(({ host }) => host))}, which may have one, cannot be asked.`;
     draft.problems.push({ code: 'cluster-unknown', message, next: 'Bring it back, or take it out of the file.' });
   } else if (survivors.length > 0) {

@@ -13,6 +13,8 @@ export interface RemoveIntent {
   /** Names or addresses. */
   hosts: string[];
   force?: boolean;
+  /** Take the hosts out of the cluster, and leave what is installed on them. */
+  keepHosts?: boolean;
 }
 
 export interface ResetIntent {

@@ -1,3 +1,5 @@
+import { CGROUP_V2_MINOR, isRemovedKubeletFlag, minorOf } from '../cluster/versions.js';
+import { UNIT_DIRECTORY } from '../components/systemd.js';
 import { STORE } from '../cluster/layout.js';
 import { BIN, type Component } from '../components/component.js';
 import { containerdComponent } from '../components/containerd.js';
@@ -45,6 +47,17 @@ export function nodeComponents({ settings, materials, observed }: World, machine
 
 /** On the way to the target only the programs change: the file's settings may be unknown to versions in between. */
 function stopoverChange({ draft, settings }: World, machine: Machine, version: string): Change | undefined {
+  const unit = draft.installedOn(machine).files[`${UNIT_DIRECTORY}/${KUBELET_UNIT}`]?.content ?? '';
+  const hasRemovedFlag = [...unit.matchAll(/--([\w-]+)=/g)].some(([, flag = '']) =>
+    isRemovedKubeletFlag(flag, version),
+  );
+  if (hasRemovedFlag || (!machine.facts.cgroupV2 && minorOf(version) >= CGROUP_V2_MINOR)) {
+    // This version would not start on the old settings.
+    return draft.change(
+      machine,
+      kubeletComponent(machine, { ...settings, kubernetes: { ...settings.kubernetes, version } }, true),
+    );
+  }
   const component = {
     name: 'kubelet',
     title: 'kubelet',

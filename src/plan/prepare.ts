@@ -98,7 +98,7 @@ export function planBase(world: World, machine: Machine, apiServers: Place[]): {
   const os = componentStep(world, machine, osComponent(machine, settings), { after: claimed });
   const proxied = isNode(machine) && settings.kubernetes.endpoint === undefined;
   const proxy = proxied
-    ? componentStep(world, machine, apiProxyComponent(apiServers), { after: [...claimed, packaged] })
+    ? componentStep(world, machine, apiProxyComponent(apiServers), { after: [...claimed, packaged, os] })
     : undefined;
   draft.gather(machine.name, [...claimed, packaged, os, proxy]);
   return { claimed, os: [...claimed, os] };

@@ -6,6 +6,8 @@ import type { Machine } from '../components/machine.js';
 import { NODES } from '../kube/objects.js';
 import type { Place } from '../observe/access.js';
 import type { EtcdMember, HostObservation } from '../observe/observed.js';
+import { noteInCluster } from '../procedures/cluster-config.js';
+import type { Context } from '../procedures/context.js';
 import { uninstallEtcd } from '../procedures/dedicated-etcd.js';
 import { describeMembers, memberAt, removeMember } from '../procedures/etcd-members.js';
 import { resetHost, retireApiServer } from '../procedures/reset.js';
@@ -20,6 +22,8 @@ export interface Departure {
   observation: HostObservation;
   /** The host stays, and gives up only its etcd member. */
   etcdOnly?: boolean;
+  /** Nothing is taken off the host. */
+  kept?: boolean;
 }
 
 export interface Removal {
@@ -105,7 +109,7 @@ function resettable(world: World, { host }: HostObservation): Machine | undefine
   return machine?.facts.record && !foreignCluster(world, machine) ? machine : undefined;
 }
 
-function planDeparture(world: World, { observation, etcdOnly }: Departure, after: After): After {
+function planDeparture(world: World, { observation, etcdOnly, kept }: Departure, after: After): After {
   const { draft, observed } = world;
   const { name } = observation.host;
   const machine = resettable(world, observation);
@@ -121,6 +125,14 @@ function planDeparture(world: World, { observation, etcdOnly }: Departure, after
       run: (context) => retireApiServer(context, name),
     });
   }
+  // With neither a Node nor a line in the file, only this note lets a later run find the host.
+  const noted = observation.stray && !observed.cluster?.nodes.has(name);
+  const note =
+    (text: string | null) =>
+    (context: Context): Promise<void> =>
+      noteInCluster(context, { [`leaving.${name}`]: text });
+  if (noted && member)
+    draft.chain(name, { ...step, name: 'note', title: 'Note that it is leaving', run: note(observation.host.address) });
   if (member)
     draft.chain(name, {
       ...step,
@@ -137,13 +149,14 @@ function planDeparture(world: World, { observation, etcdOnly }: Departure, after
         run: (context) => uninstallEtcd(context, name),
       }),
     ];
-  if (machine)
+  if (machine && !kept)
     draft.chain(name, {
       ...step,
       name: 'reset',
       title: 'Take the cluster off the host',
       run: (context) => resetHost(context, name),
     });
+  if (noted) draft.chain(name, { ...step, name: 'forget', title: 'Forget the host', run: note(null) });
   // Last, because the Node is how a later run finds a host that is no longer in the file.
   if (observed.cluster?.nodes.has(name))
     draft.chain(name, {

@@ -22,7 +22,7 @@ export function controlPlaneAilment(world: World, machine: Machine): string | un
   return api?.health === 'healthy' ? undefined : `its API server is not ready (${api?.reason ?? 'unknown'})`;
 }
 
-/** The host keeps its own settings, unless they are an unconfirmed change or point at an etcd that has moved. */
+/** The host keeps its own settings, unless its API server is stopped anyway, they are unconfirmed, or they point at an etcd that has moved. */
 function recordToMend(world: World, machine: Machine, present: ControlPlaneRecord): ControlPlaneRecord {
   const { settings, materials, observed } = world;
   const { mode, endpoints = [] } = settings.etcd;
@@ -35,7 +35,8 @@ function recordToMend(world: World, machine: Machine, present: ControlPlaneRecor
     [present.kubernetes.version, present.versions.etcd],
     [wanted.kubernetes.version, wanted.versions.etcd],
   );
-  if (machine.facts.confirmedControlPlane && sameVersions) return wanted;
+  const { confirmedControlPlane, listening } = machine.facts;
+  if (sameVersions && (confirmedControlPlane || !(API_PORT in listening))) return wanted;
   return mode === 'external' && observed.etcd.health === 'healthy' ? { ...present, etcd: wanted.etcd } : present;
 }
 
@@ -65,6 +66,8 @@ function mendServices(world: World, machine: Machine): void {
 function quorumIsOutOfReach(world: World): boolean {
   const { etcd, hosts } = world.observed;
   if (etcd.health === 'healthy' || world.settings.etcd.mode === 'external') return false;
+  // Started without its data, a member would make a new, empty cluster.
+  if (world.running && !world.machines.some(({ facts }) => facts.record && facts.etcdData)) return true;
   const voters = etcd.members.filter(({ learner }) => !learner);
   return (
     voters.length > 0 && voters.filter(({ name }) => hosts.get(name)?.facts?.etcdData).length < quorumOf(voters.length)
@@ -83,7 +86,7 @@ export function planRepair(world: World): boolean {
       code: 'etcd-quorum-lost',
       message,
       evidence: describeMembers(observed.etcd.members),
-      next: 'Bring the lost hosts back.',
+      next: 'Bring the lost hosts, or their /var/lib/etcd, back.',
     });
     return true;
   }
@@ -102,7 +105,7 @@ export function planRepair(world: World): boolean {
   const controlPlanes = new ControlPlanes(world);
   for (const machine of controlPlanesOf(world).filter(({ name }) => world.inLimit(name))) {
     const ailment = controlPlaneAilment(world, machine);
-    if (ailment === undefined) continue;
+    if (ailment === undefined || (world.settings.etcd.mode === 'stacked' && !machine.facts.etcdData)) continue;
     mendServices(world, machine);
     controlPlanes.roll(machine, recordToMend(world, machine, controlPlanes.recordOf(machine)), {
       name: 'control-plane-mend',

@@ -2,6 +2,7 @@ import { Failure } from '../base/errors.js';
 import { hasRole } from '../cluster/settings.js';
 import { isLiveControlPlane } from '../observe/hosts.js';
 import type { HostObservation } from '../observe/observed.js';
+import { saveEncryptionKeys } from '../procedures/etcd-data.js';
 import { resetHost } from '../procedures/reset.js';
 import type { After } from './draft.js';
 import type { ResetIntent } from './intent.js';
@@ -34,6 +35,19 @@ function resetSteps({ draft }: World, targets: HostObservation[], after: After):
   );
 }
 
+function keysStep({ draft, machines }: World): string | undefined {
+  const holder = machines.find(({ facts }) => facts.membership === 'joined' && facts.controlPlane?.keys.length);
+  if (!holder) return undefined;
+  const reason = 'the Secrets that stay in etcd or in its snapshot need them';
+  return draft.add(null, {
+    name: 'save-keys',
+    title: 'Save the encryption keys',
+    reason,
+    phase: 'etcd',
+    run: (context) => saveEncryptionKeys(context, holder.name),
+  });
+}
+
 function planTeardown(world: World, targets: HostObservation[], wipeEtcd: boolean): void {
   const { draft, settings, observed } = world;
   const { mode, prefix } = settings.etcd;
@@ -63,11 +77,11 @@ function planTeardown(world: World, targets: HostObservation[], wipeEtcd: boolea
     resetSteps(
       world,
       targets,
-      wipeEtcd && holdsData && observed.etcd.health === 'healthy' ? [snapshotStep(world, [])] : [],
+      wipeEtcd && holdsData && observed.etcd.health === 'healthy' ? [snapshotStep(world, [keysStep(world)])] : [],
     );
     return;
   }
-  const resets = resetSteps(world, targets, []);
+  const resets = resetSteps(world, targets, [keysStep(world)]);
   if (wipeEtcd) planWipe(world, resets);
   else
     draft.warnings.push({
@@ -90,7 +104,7 @@ export function planReset(world: World, { wipeEtcd = false }: ResetIntent): void
     });
     return;
   }
-  if (standing.length > 0) return planShrink(world, chosen, false);
+  if (standing.length > 0) return planShrink(world, chosen);
   draft.problems.push(
     ...world.machines
       .filter(({ name }) => world.inLimit(name))

@@ -7,6 +7,7 @@ import { kubernetesPrograms } from '../components/kubelet.js';
 import type { Machine } from '../components/machine.js';
 import type { ControlPlaneRecord } from '../observe/records.js';
 import { noteInCluster, type Speaker } from '../procedures/cluster-config.js';
+import { renewMember } from '../procedures/dedicated-etcd.js';
 import { snapshot } from '../procedures/etcd-data.js';
 import { awaitNode } from '../procedures/health.js';
 import { stage as stagePrograms } from '../procedures/prepare.js';
@@ -49,6 +50,17 @@ function recordAt(base: ControlPlaneRecord, { kubernetes, etcd }: Stage): Contro
     kubernetes: { ...base.kubernetes, version: newest(base.kubernetes.version, kubernetes) },
     versions: { ...base.versions, etcd: newest(base.versions.etcd, etcd) },
   };
+}
+
+/** Flags and gates that the file no longer has go at once, since a version on the way may refuse them. */
+function withoutDropped(base: ControlPlaneRecord, { kubernetes: wanted }: ControlPlaneRecord): ControlPlaneRecord {
+  const shared = <T>(present: Record<string, T> | undefined, kept: object = {}): Record<string, T> | undefined =>
+    present && Object.fromEntries(Object.entries(present).filter(([name]) => name in kept));
+  const kubernetes = { ...base.kubernetes, featureGates: shared(base.kubernetes.featureGates, wanted.featureGates) };
+  for (const name of ['apiServer', 'controllerManager', 'scheduler'] as const) {
+    kubernetes[name] &&= { ...kubernetes[name], args: shared(kubernetes[name].args, wanted[name]?.args) };
+  }
+  return { ...base, kubernetes };
 }
 
 function membersOf(world: World): { nodes: Machine[]; etcdHosts: Machine[] } {
@@ -120,8 +132,20 @@ function planUpgradeStart(rollout: Rollout, after: After): After {
     ...[...new Set([...nodes, ...etcdHosts])].flatMap((machine) => planStaging(rollout, machine)),
   ];
   const target = `${version} etcd ${record.versions.etcd}`;
-  if (!coreMoves || observed.cluster?.snapshotFor === target || settings.preflight?.waive?.includes('snapshot'))
-    return staged;
+  if (!coreMoves || observed.cluster?.snapshotFor === target) return staged;
+  // As kubeadm does for a stacked etcd, whether or not etcd's own version moves.
+  const renewal = {
+    name: 'etcd-certificate',
+    title: 'Renew its etcd certificate',
+    reason: 'an upgrade renews certificates',
+    phase: 'etcd',
+  };
+  staged.push(
+    ...etcdHosts.map((machine) =>
+      draft.chain(machine.name, { ...renewal, run: (context) => renewMember(context, machine) }),
+    ),
+  );
+  if (settings.preflight?.waive?.includes('snapshot')) return staged;
   const saved = draft.add(null, {
     name: 'snapshot',
     title: 'Save an etcd snapshot',
@@ -210,7 +234,7 @@ function planStage(rollout: Rollout, stage: Stage, first: After): After {
       then(planEtcdUpdate(world, machine, stage.etcd, { name: `etcd${suffix}`, after }));
   }
   for (const machine of nodes.filter(({ facts }) => facts.controlPlane)) {
-    const wanted = last ? record : recordAt(controlPlanes.recordOf(machine), stage);
+    const wanted = last ? record : recordAt(withoutDropped(controlPlanes.recordOf(machine), record), stage);
     const [node] = queued(updateOf(machine));
     const roll = (): string | undefined =>
       controlPlanes.roll(machine, wanted, { name: `control-plane${suffix}`, after, node });

@@ -32,7 +32,11 @@ function planEndpointUpdates(world: World, leaving: Set<string>): After {
 }
 
 /** Takes hosts out of a cluster that goes on. */
-export function planShrink(world: World, observations: HostObservation[], force: boolean): void {
+export function planShrink(
+  world: World,
+  observations: HostObservation[],
+  { force = false, keepHosts }: Pick<RemoveIntent, 'force' | 'keepHosts'> = {},
+): void {
   const { draft, observed, settings } = world;
   const leaving = new Set(observations.map(({ host }) => host.name));
   const isStray = (name: string): boolean => observed.hosts.get(name)?.stray === true;
@@ -54,7 +58,7 @@ export function planShrink(world: World, observations: HostObservation[], force:
   }
   const informed = world.machines.filter((machine) => !isStray(machine.name) && !foreignCluster(world, machine));
   const removal = {
-    departures: observations.map((observation) => ({ observation })),
+    departures: observations.map((observation) => ({ observation, kept: keepHosts })),
     force,
     apiServers: currentApiServers(world),
     joining: [],
@@ -77,10 +81,10 @@ export function planShrink(world: World, observations: HostObservation[], force:
     });
 }
 
-export function planRemove(world: World, { hosts: references, force = false }: RemoveIntent): void {
+export function planRemove(world: World, intent: RemoveIntent): void {
   const all = world.hosts.map(({ host }) => host);
   const chosen = new Set<HostObservation>();
-  for (const reference of references) {
+  for (const reference of intent.hosts) {
     const matches = findHosts(all, reference);
     const observation = matches.length === 1 ? world.observed.hosts.get(matches[0]?.name ?? '') : undefined;
     if (observation) chosen.add(observation);
@@ -92,5 +96,5 @@ export function planRemove(world: World, { hosts: references, force = false }: R
       world.draft.problems.push({ code: 'unknown-host', message, next: `Name one of ${nameList(all)}.` });
     }
   }
-  if (world.draft.problems.length === 0) planShrink(world, [...chosen], force);
+  if (world.draft.problems.length === 0) planShrink(world, [...chosen], intent);
 }

@@ -27,7 +27,7 @@ export async function kubeadmPhases(context: Context, { machine, record }: Speak
   );
 }
 
-export async function noteInCluster(context: Context, data: Record<string, string>): Promise<void> {
+export async function noteInCluster(context: Context, data: Record<string, string | null>): Promise<void> {
   await context.kube.create(`${SYSTEM}/configmaps`, { metadata: { name: 'kubewright' } });
   await context.kube.patch(CLUSTER_RECORD, { data });
 }

@@ -1,5 +1,6 @@
 import { sh } from '../base/shell.js';
-import { ENCRYPTION_CONFIG, KUBEADM_CONFIG, PKI, RECORDS, type StaticPod } from '../cluster/layout.js';
+import { joinEndpoint } from '../cluster/addresses.js';
+import { API_PORT, ENCRYPTION_CONFIG, KUBEADM_CONFIG, PKI, RECORDS, type StaticPod } from '../cluster/layout.js';
 import { storePath } from '../components/component.js';
 import { kubeadmProgram } from '../components/kubelet.js';
 import type { Machine } from '../components/machine.js';
@@ -13,6 +14,8 @@ import { kubeletConfigScript, restartsNode, verifyNode, type NodeWork } from './
 import { transact, updateScripts, writeScript } from './install.js';
 import { staticPodsOf } from './join.js';
 import { stage } from './prepare.js';
+
+const KUBELET_KUBECONFIG = '/etc/kubernetes/kubelet.conf';
 
 export interface Roll {
   machine: Machine;
@@ -29,12 +32,14 @@ export interface Roll {
   node?: NodeWork;
 }
 
-/** kubeadm writes straight into the kubelet's directory, so it runs where that directory is a scratch one. */
+/** kubeadm writes straight into the kubelet's directory, so it runs where that directory is a scratch one.
+ * Its etcd manifest would start a new cluster if the data were ever lost, so that is turned off. */
 function generateScript(kubeadm: string, pod: StaticPod): string {
   const phase = pod === 'etcd' ? ['etcd', 'local'] : ['control-plane', pod.replace(/^kube-/, '')];
   const generated = `${RECORDS}/manifests/${pod}.yaml`;
   return sh`scratch=$(mktemp -d /run/kubewright/manifests.XXXXXX)
     unshare -m sh -c 'mount --bind "$0" /etc/kubernetes/manifests && exec "$@"' "$scratch" ${kubeadm} init phase ${phase} --config ${KUBEADM_CONFIG}
+    sed -i 's/^\\( *- \\)--initial-cluster=.*/&\\n\\1--initial-cluster-state=existing/' "$scratch"/*.yaml
     kw_keep ${generated}
     kw_write ${generated} 600 <"$scratch"/${pod}.yaml
     rm -r "$scratch"\n`;
@@ -78,6 +83,10 @@ export async function rollControlPlane(context: Context, roll: Roll): Promise<vo
     scripts.write,
     // On a second try the API may be away, and the first has done this.
     node && `[ ! -f /etc/kubernetes/manifests/kube-apiserver.yaml ] || { :\n${kubeletConfigScript(node)}}\n`,
+    // The other API servers may still be older than the new kubelet.
+    newKubelet
+      ? sh`kw_begin kubelet\nkw_keep ${KUBELET_KUBECONFIG}\nsed -i ${`s|server: .*|server: https://${joinEndpoint(place.address, API_PORT)}|`} ${KUBELET_KUBECONFIG}\n`
+      : '',
     'kw_begin control-plane\n',
     // Before the record that names them.
     keys && sh`kw_keep ${ENCRYPTION_CONFIG}\n` + keys,

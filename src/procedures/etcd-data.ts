@@ -1,4 +1,6 @@
-import { join } from 'node:path';
+import { mkdir, writeFile } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
+import { ENCRYPTION_CONFIG } from '../cluster/layout.js';
 import { Failure, type Problem } from '../base/errors.js';
 import { stateDirectory } from '../base/paths.js';
 import { saveSnapshot } from '../etcd/snapshot.js';
@@ -7,11 +9,24 @@ import type { EtcdData } from '../observe/observed.js';
 import type { Context } from './context.js';
 import { awaitEtcd, through } from './etcd-members.js';
 
-/** Saves etcd on this machine, where no reset deletes it. */
+/** On this machine, where no reset deletes it. */
+function savedPath({ settings }: Context, ending: string): string {
+  const time = new Date().toISOString().replace(/[-:]|\.\d+/g, '');
+  return join(stateDirectory(), 'snapshots', `${settings.name}-${time}-${ending}`);
+}
+
+/** Without these keys, the Secrets in a snapshot or in an etcd that stays could never be read again. */
+export async function saveEncryptionKeys(context: Context, host: string): Promise<void> {
+  const [keys = ''] = await context.access.readFiles(host, [ENCRYPTION_CONFIG]);
+  const path = savedPath(context, 'encryption.json');
+  await mkdir(dirname(path), { recursive: true, mode: 0o700 });
+  await writeFile(path, keys, { mode: 0o600, flush: true });
+  context.notice(`Saved the keys that decrypt the cluster's Secrets to ${path}`);
+}
+
 export async function snapshot(context: Context, occasion: string): Promise<void> {
   const { routes } = await awaitEtcd(context, 'etcd');
-  const time = new Date().toISOString().replace(/[-:]|\.\d+/g, '');
-  const path = join(stateDirectory(), 'snapshots', `${context.settings.name}-${time}-${occasion}.db`);
+  const path = savedPath(context, `${occasion}.db`);
   await saveSnapshot(through(context, routes[0]), path, context.progress);
   context.notice(`Saved an etcd snapshot to ${path}`);
 }

@@ -7,12 +7,12 @@ import { taintsOf, taintText } from '../components/node-marks.js';
 import { NODES } from '../kube/objects.js';
 import { joinTokens } from '../observe/api.js';
 import type { ControlPlaneRecord } from '../observe/records.js';
-import { inspect, job, type Context } from './context.js';
+import { job, write, type Context } from './context.js';
 import { encryptionScript } from './encryption.js';
 import { removeMember } from './etcd-members.js';
 import { awaitControlPlane } from './health.js';
 import { writeFile } from './prepare.js';
-import { revokeTokens, withJoinToken } from './tokens.js';
+import { revokeTokens, tokenSecretOf, withJoinToken } from './tokens.js';
 
 const { PKI, RECORDS } = layout;
 const JOIN_CONFIG = '/run/kubewright/join.yaml';
@@ -22,8 +22,9 @@ export function staticPodsOf({ etcd }: ControlPlaneRecord): layout.StaticPod[] {
   return layout.STATIC_PODS.filter((pod) => pod !== 'etcd' || etcd.mode === 'stacked');
 }
 
+/** Read under the lock, so that a kubeadm that outlived a lost connection has ended. */
 async function membershipOf(context: Context, host: string): Promise<string> {
-  return (await inspect(context, host, sh`cat ${RECORDS}/membership 2>/dev/null || true`)).trim();
+  return (await write(context, host, sh`cat ${RECORDS}/membership 2>/dev/null || true`)).trim();
 }
 
 /** kubeadm's own preflight runs too, apart from what ours has covered and what the user waives. */
@@ -140,11 +141,12 @@ export async function join(context: Context, { machine, source, record }: Join):
     }
     const { ca } = await context.access.adminCredentials(source);
     const keys = record ? await sharedKeys(context, source, record) : '';
-    await withJoinToken(context, (token) => {
+    await withJoinToken(context, name, (token) => {
       const files = joinFiles(context, machine, { token, ca, controlPlane: record !== undefined });
       const run = sh`trap 'rm -f ${JOIN_CONFIG} ${DISCOVERY}' EXIT\nkw_kubeadm_watched join --config ${JOIN_CONFIG} ${preflightFlag(context)}\nkw_joined`;
       return job(context, name, `kw_membership joining\n${startScript(machine, record)}${keys}${files}${run}`);
     });
   }
+  await revokeTokens(context, [tokenSecretOf(name)]);
   if (record) await awaitControlPlane(context, { name, address }, staticPodsOf(record));
 }

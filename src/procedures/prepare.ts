@@ -17,7 +17,9 @@ const CHUNK_BYTES = 1 << 20;
 /** Directories that a reset empties. What is in them when the host is claimed is someone else's. */
 const SHARED = [
   '/etc/kubernetes',
+  '/etc/kubernetes/pki',
   '/etc/containerd',
+  '/var/lib/calico',
   '/etc/cni',
   '/etc/cni/net.d',
   '/opt/cni',

@@ -91,7 +91,7 @@ const KNOWN: Known[] = [
     }),
   },
   {
-    pattern: /^.*(Could not get lock|Waiting for process with pid|Failed to obtain the transaction lock).*$/m,
+    pattern: /^.*(Could not get lock|already locked by|Failed to obtain the transaction lock).*$/m,
     describe: ([line = '']) => ({
       code: 'package-lock',
       message: `Another program holds the package lock: ${line.replace(/^E: /, '')}`,

@@ -42,12 +42,19 @@ function loginArguments({ configFile, user, port, keyFile, options = {} }: Login
   ];
 }
 
-/** New keys are accepted and changed ones refused, unless the user's own configuration is stricter. */
-async function hostKeyPolicy(login: Login): Promise<string> {
+/** Options that depend on the user's own configuration, and never weaken it. */
+async function tunedOptions(login: Login): Promise<string[]> {
   const child = startChild(['ssh', '-G', ...loginArguments(login), '--', login.address]);
   child.process.stdin.end();
   const [configuration] = await Promise.all([text(child.stdout), child.exited]);
-  return /^stricthostkeychecking (true|yes)$/m.test(configuration) ? 'yes' : 'accept-new';
+  const strict = /^stricthostkeychecking (true|yes)$/m.test(configuration);
+  // Of the allowed ciphers, those that processors have instructions for send programs about twice as fast.
+  const ciphers = /^ciphers (\S+)$/m.exec(configuration)?.[1]?.split(',') ?? [];
+  const fastFirst = ciphers.toSorted((left, right) => Number(right.includes('-gcm')) - Number(left.includes('-gcm')));
+  return [
+    ...option('StrictHostKeyChecking', strict ? 'yes' : 'accept-new'),
+    ...(ciphers.length > 0 ? option('Ciphers', fastFirst.join(',')) : []),
+  ];
 }
 
 function passwordEnvironment(password: string): NodeJS.ProcessEnv {
@@ -100,7 +107,7 @@ export class Master {
 
   private async connect(): Promise<Link> {
     const { name, login, bastion, connectTimeoutMs, handshakes } = this.options;
-    const [jump, policy] = await Promise.all([bastion?.open(), hostKeyPolicy(login)]);
+    const [jump, tuned] = await Promise.all([bastion?.open(), tunedOptions(login)]);
     const socket = this.options.newSocket();
     const argv = [
       ...['ssh', '-T', '-x', '-a', '-S', socket],
@@ -108,7 +115,7 @@ export class Master {
       ...option('ControlPersist', 'no'),
       ...option('ClearAllForwardings', 'yes'),
       ...option('RemoteCommand', 'none'),
-      ...option('StrictHostKeyChecking', policy),
+      ...tuned,
       ...(jump ? option('ProxyCommand', sh`${clientArguments(jump.socket)} -W '[%h]:%p' bastion`) : []),
       ...loginArguments(login),
       ...option('ConnectTimeout', Math.max(1, Math.round(connectTimeoutMs / 1000))),

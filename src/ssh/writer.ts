@@ -1,3 +1,4 @@
+import { hasCode } from '../base/errors.js';
 import { base64, sh } from '../base/shell.js';
 import { connectionLost } from './diagnose.js';
 import type { HostLock } from './lock.js';
@@ -17,7 +18,11 @@ export class Writer {
   async exec(script: string, options?: ExecOptions): Promise<Output> {
     await this.lock.hold();
     const guard = sh`{ exec 9>>/run/kubewright/busy && flock -s 9 && [ "$(cat /run/kubewright/run)" = ${this.lock.holder.runId} ]; } || exit ${NOT_OURS}\n`;
-    const output = await this.shell.exec(guard + script, options);
+    const output = await this.shell.exec(guard + script, options).catch((error: unknown) => {
+      // Taking the lock again waits for whatever is still running there.
+      if (hasCode(error, 'connection-lost')) this.lock.forget();
+      throw error;
+    });
     if (output.status !== NOT_OURS) return output;
     this.lock.forget();
     throw connectionLost(this.shell.name, output.stderr);

@@ -200,7 +200,8 @@ describe('a user with a sudo password, behind a bastion', () => {
 
     finished.push(...(await rig.killDuring(['apply'], /^w1\/join$/, 'w1')));
     const { started } = await rig.succeed(['apply']);
-    expect(started.filter((id) => finished.includes(id) && !id.endsWith('/ready'))).toEqual([]);
+    // Each kill leaves a new token to revoke.
+    expect(started.filter((id) => finished.includes(id) && !/\/ready$|^revoke-tokens$/.test(id))).toEqual([]);
     expect(started).not.toContain('cp1/init');
     expect(await rig.nodes()).toEqual(READY);
     await rig.expectConverged();

@@ -19,12 +19,17 @@ function poll(rig: Rig, host: string, request: string) {
 
 export async function pollService(rig: Rig, host: string, service: string) {
   const address = await rig.kubectl(`get service ${service} -o jsonpath={.spec.clusterIP}`);
-  return poll(rig, host, `timeout 3 bash -c 'exec 3<>/dev/tcp/${address}/80 && printf "GET / HTTP/1.0\\r\\n\\r\\n" >&3 && grep -q hello <&3' 2>/dev/null`);
+  return poll(
+    rig,
+    host,
+    `timeout 3 bash -c 'exec 3<>/dev/tcp/${address}/80 && printf "GET / HTTP/1.0\\r\\n\\r\\n" >&3 && grep -q hello <&3' 2>/dev/null`,
+  );
 }
 
 /** Reads the host's own Node, which goes to etcd, on a new connection through its local proxy. */
 export function pollApi(rig: Rig, host: string) {
   const request = `printf 'GET /api/v1/nodes/${host} HTTP/1.0\\r\\n\\r\\n'`;
-  const client = 'timeout 2 openssl s_client -quiet -connect 127.0.0.1:7443 -no-CAfile -no-CApath -no-CAstore -cert /var/lib/kubelet/pki/kubelet-client-current.pem';
+  const client =
+    'timeout 2 openssl s_client -quiet -connect 127.0.0.1:7443 -no-CAfile -no-CApath -no-CAstore -cert /var/lib/kubelet/pki/kubelet-client-current.pem';
   return poll(rig, host, `${request} | ${client} 2>/dev/null | grep -q '^HTTP/1.. 200'`);
 }

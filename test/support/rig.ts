@@ -26,7 +26,11 @@ export interface PlanJson {
   warnings: { code: string; message: string }[];
 }
 
-const linesOf = (text: string): Line[] => text.split('\n').filter((line) => line.endsWith('}')).map((line) => JSON.parse(line));
+const linesOf = (text: string): Line[] =>
+  text
+    .split('\n')
+    .filter((line) => line.endsWith('}'))
+    .map((line) => JSON.parse(line));
 
 /** A lab, its cluster file, and the built command, driven as a user would. */
 export class Rig {
@@ -70,13 +74,23 @@ export class Rig {
 
   /** Lists lab hosts in the file, each with its roles or with all of its fields. */
   setHosts(hosts: Record<string, string[] | Record<string, unknown>>) {
-    const entries = Object.entries(hosts).map(([name, rest]) => ({ name, address: this.address(name), ...(Array.isArray(rest) ? { roles: rest } : rest) }));
+    const entries = Object.entries(hosts).map(([name, rest]) => ({
+      name,
+      address: this.address(name),
+      ...(Array.isArray(rest) ? { roles: rest } : rest),
+    }));
     this.edit({ hosts: entries });
   }
 
   /** Runs the command in the lab's folder. */
   kubewright(args: string[], env: Record<string, string> = {}) {
-    return execa(process.execPath, [MAIN, ...args], { cwd: this.lab.directory, env: { ...this.env, ...env }, reject: false, stdin: 'ignore', all: true });
+    return execa(process.execPath, [MAIN, ...args], {
+      cwd: this.lab.directory,
+      env: { ...this.env, ...env },
+      reject: false,
+      stdin: 'ignore',
+      all: true,
+    });
   }
 
   /** Runs a command that changes things. */
@@ -85,7 +99,16 @@ export class Rig {
     const lines = linesOf(stdout);
     const inState = (state: string) => lines.filter((line) => line.state === state).map(({ id }) => id!);
     const notices = lines.flatMap(({ type, text }) => (type === 'notice' ? text! : []));
-    return { exitCode, all, lines, notices, error: lines.at(-1)?.error, started: inState('started'), done: inState('done'), retried: inState('retrying') };
+    return {
+      exitCode,
+      all,
+      lines,
+      notices,
+      error: lines.at(-1)?.error,
+      started: inState('started'),
+      done: inState('done'),
+      retried: inState('retrying'),
+    };
   }
 
   async succeed(args: string[], env?: Record<string, string>) {
@@ -126,7 +149,10 @@ export class Rig {
   async killDuring(args: string[], step: RegExp, host: string) {
     const run = this.start(args);
     await run.reaches(step);
-    await this.on(host, 'timeout 5 sh -c "until ls -d /run/kubewright/job.*/script; do sleep 0.02; done" 2>/dev/null || true');
+    await this.on(
+      host,
+      'timeout 5 sh -c "until ls -d /run/kubewright/job.*/script; do sleep 0.02; done" 2>/dev/null || true',
+    );
     run.child.kill('SIGKILL');
     await run.child;
     return run.lines().flatMap(({ state, id }) => (state === 'done' ? id! : []));
@@ -171,4 +197,5 @@ export function useRig(options: Omit<LabOptions, 'directory'>) {
   return rig;
 }
 
-export const eventually = <T>(read: () => Promise<T>, timeout = 120_000) => expect.poll(read, { timeout, interval: 500 });
+export const eventually = <T>(read: () => Promise<T>, timeout = 120_000) =>
+  expect.poll(read, { timeout, interval: 500 });

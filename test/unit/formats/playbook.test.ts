@@ -34,7 +34,7 @@ describe('playbook', () => {
     ['remove-node.yml -e node=worker1,rack01', { action: 'remove', hosts: ['worker1', 'rack01'], force: false }, false],
     [
       'remove-node.yml -e "node=rack reset_nodes=false" -e skip_confirmation=yes --limit rack02',
-      { action: 'remove', hosts: ['rack02'], force: true },
+      { action: 'remove', hosts: ['rack02'], force: true, keepHosts: true },
       true,
     ],
     ['reset.yml', { action: 'reset' }, false],

@@ -1,0 +1,34 @@
+import { readFileSync } from 'node:fs';
+import { describe, expect, it } from 'vitest';
+import { parseControlPlaneRecord, parseHostRecord } from '../../../src/observe/records.js';
+import { fileOf, Site } from '../plan/site.js';
+
+// Hosts keep these for years. A new format gets new fixtures, and these are never edited.
+const fixture = (name) => readFileSync(new URL(`../../fixtures/records/${name}-1.json`, import.meta.url), 'utf8');
+const readers = { host: parseHostRecord, 'control-plane': (text) => parseControlPlaneRecord(text, 'the record') };
+
+describe.each(Object.entries(readers))('a %s record', (name, read) => {
+  const record = JSON.parse(fixture(name));
+
+  it('of format 1 opens, also with a field added later', () => {
+    expect(read(fixture(name))).toMatchObject(record);
+    expect(read(JSON.stringify({ ...record, later: true }))).toMatchObject(record);
+  });
+
+  it('of a newer format is refused as such', () => {
+    expect(() => read('{"format": 999}')).toThrow(/format 999, from a newer Kubewright/);
+  });
+
+  it.each(['', 'null', '{"format": 1}', '{"format": 1, "na'])('that reads %j is damaged', (text) => {
+    expect(() => read(text)).toThrow(/is damaged/);
+  });
+});
+
+describe('a cluster with records of format 1', () => {
+  it('is planned for without a restart of its control plane', () => {
+    const controlPlane = readers['control-plane'](fixture('control-plane'));
+    const file = fileOf('cp1', { versions: controlPlane.versions, kubernetes: { encryption: { key: 'first' } } });
+    const site = Site.converged(file).alter('cp1', { record: parseHostRecord(fixture('host')), controlPlane });
+    expect(site.plan(fileOf('cp1'))).toMatchObject({ steps: [], problems: [] });
+  });
+});

@@ -1,0 +1,18 @@
+import { describe, expect, it } from 'vitest';
+import { codes, ids, stepOf } from './reading.js';
+import { fileOf, Site } from './site.js';
+
+describe('a repair', () => {
+  it('does not start an empty etcd for a control plane that lost its data', () => {
+    const file = fileOf('cp1 w1');
+    const plan = Site.converged(file).silence(['cp1']).alter('cp1', { etcdData: false, listening: {} }).plan(file);
+    expect(ids(plan)).toEqual([]);
+    expect(codes(plan)).not.toEqual([]);
+  });
+
+  it('takes a flag that keeps the API server down out again', () => {
+    const site = Site.converged(fileOf('cp1', { kubernetes: { apiServer: { args: { 'oidc-ca-file': '/gone' } } } }));
+    delete site.facts('cp1').listening[6443];
+    expect(stepOf(site.plan(fileOf('cp1')), 'cp1/control-plane-mend').diff ?? '').toContain('oidc-ca-file');
+  });
+});

@@ -32,6 +32,8 @@ run listening ss -Hltnp
 [ -d /run/systemd/system ] && put systemd 1
 [ -f /sys/fs/cgroup/cgroup.controllers ] && put cgroup2 1
 { [ -e /proc/net/ip_vs ] || modprobe -qn ip_vs; } 2>/dev/null && put ipvs 1
+# RHEL 10 keeps this module in a package that its cloud images leave out.
+if have dnf && [ ! -d /proc/sys/net/bridge ] && ! modprobe -qn br_netfilter; then put missing-package "kernel-modules-extra-$(uname -r)"; fi
 for name in ip ss haproxy iptables conntrack ipset apt-get dnf; do have $name && put command $name; done
 for name in "${PACKAGES[@]}"; do
   if have dpkg-query; then
@@ -104,4 +106,4 @@ else
   done
 fi
 run units systemctl show -p Id,ActiveState,SubState,UnitFileState "${units[@]}"
-run time date +%s%3N
+run time date +%s

@@ -94,7 +94,7 @@ if owned kubelet || owned containerd; then
     /var/log/{pods,containers,calico} /usr/libexec/kubernetes; do
     remove_directory $directory
   done
-  for directory in /etc/cni /opt/cni; do existed $directory || rmdir $directory 2>/dev/null || true; done
+  for directory in /etc/cni /opt/cni /lib/modules; do existed $directory || rmdir $directory 2>/dev/null || true; done
 fi
 
 kw_remove etcd

@@ -134,7 +134,7 @@ const network = z
 
 const registry = z
   .strictObject({
-    mirrors: z.array(field.url),
+    mirrors: z.array(field.url.regex(/^[^@]*$/, 'must hold no login; set username and password beside it')),
     caFile: field.text,
     insecure: z.boolean().describe('Do not verify TLS certificates'),
     username: field.text,

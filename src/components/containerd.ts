@@ -75,7 +75,7 @@ export function containerdComponent(machine: Machine, settings: Settings, materi
       { artifact: artifactFor(machine, 'runc', settings.versions.runc), file: 'runc', directory: BIN },
     ],
     files: [
-      /password|token|\bauth =/.test(config.content) ? { ...config, mode: SECRET } : config,
+      /password|token|authorization|\bauth =/i.test(config.content) ? { ...config, mode: SECRET } : config,
       ...Object.entries(settings.artifacts?.registries ?? {}).flatMap(([registry, spec]) =>
         registryFiles(registry, spec, materials.registries[registry]?.ca),
       ),

@@ -33,8 +33,12 @@ export interface Change {
   diff: string;
 }
 
+/** The value of a flag whose name says that it is a secret, on a command line or in kubeadm's list. */
+const SECRET_FLAG = /((?:--|name: )[\w-]*(?:password|secret|token)(?:=|\n[-+ ] *value: )).+/g;
+const URL_LOGIN = /\/\/[^/\s@]+@/g;
+
 export function textDiff(path: string, before: string | undefined, after: string): string {
-  return createTwoFilesPatch(
+  const diff = createTwoFilesPatch(
     before === undefined ? '/dev/null' : path,
     path,
     before ?? '',
@@ -43,6 +47,7 @@ export function textDiff(path: string, before: string | undefined, after: string
     undefined,
     { context: 2, headerOptions: FILE_HEADERS_ONLY },
   );
+  return diff.replace(SECRET_FLAG, '$1(hidden)').replace(URL_LOGIN, '//(hidden)@');
 }
 
 function fileDiff({ path, content, mode, quiet }: ManagedFile, installed: Installed): string {

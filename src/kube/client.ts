@@ -1,4 +1,5 @@
-import { Failure } from '../base/errors.js';
+import { isTransient } from '../runner/retry.js';
+import { attempt, Failure } from '../base/errors.js';
 import { isMapping } from '../base/merge.js';
 import type { HttpConnection, Reply, Request } from './connection.js';
 import type { KubeObject } from './objects.js';
@@ -101,23 +102,21 @@ export class Kube {
 
   /** Tries each server once. Every request that Kubewright makes is safe to repeat. */
   async send(request: Request): Promise<Reply> {
-    const { servers } = this;
-    let failure = new Failure({ code: 'api-unavailable', message: 'No control plane can be reached.' });
-    const first = this.preferred;
-    for (const offset of servers.keys()) {
-      const index = (first + offset) % servers.length;
-      try {
-        const reply = await servers[index]?.send(request);
-        if (!reply) continue;
-        // A server that is starting or stopping answers like this while the others serve.
-        if (offset < servers.length - 1 && (reply.status >= 500 || reply.status === 403)) continue;
-        this.preferred = index;
-        return reply;
-      } catch (error) {
-        if (!(error instanceof Failure)) throw error;
-        failure = error;
+    const { servers, preferred } = this;
+    const setbacks: (Reply | Failure)[] = [];
+    for (const server of [...servers.slice(preferred), ...servers.slice(0, preferred)]) {
+      const reply = await attempt(server.send(request));
+      // A server that is starting or stopping answers 403 or 5xx while the others serve.
+      if (reply instanceof Failure || reply.status >= 500 || reply.status === 403) {
+        setbacks.push(reply);
+        continue;
       }
+      this.preferred = servers.indexOf(server);
+      return reply;
     }
-    throw failure;
+    // A host that has not joined yet fails for good, which says nothing about the cluster.
+    const telling = setbacks.find((each) => !(each instanceof Failure)) ?? setbacks.find(isTransient) ?? setbacks[0];
+    if (telling && !(telling instanceof Failure)) return telling;
+    throw telling ?? new Failure({ code: 'api-unavailable', message: 'No control plane can be reached.' });
   }
 }

@@ -141,7 +141,7 @@ export function parseProbe(output: string, receivedAt: number): Facts {
     cpus: Number(report.text('cpus')),
     memoryMb: Math.round(Number(report.first('memory', /^MemTotal:\s+(\d+)/m)) / 1024),
     freeMb: { data, programs },
-    clockOffsetMs: Number(report.text('time')) - receivedAt,
+    clockOffsetMs: Number(report.text('time')) * 1000 - receivedAt,
     machineId: report.text('machine-id'),
     productUuid: report.text('product-uuid'),
     ...networkIn(report),

@@ -14,6 +14,11 @@ import type { NodeUpdate } from './node-update.js';
 import { summarise, type After } from './draft.js';
 import { controlPlanesOf, isEtcdMember, memberOf, type World } from './world.js';
 
+/** Only a member that is being mended, and does not answer, is known to be no part of the quorum. */
+export function mayBeNeeded(world: World, machine: Machine, ailment: string | undefined): boolean {
+  return ailment === undefined || memberOf(world, machine)?.health === 'healthy';
+}
+
 /** Refuses to take a member down that the quorum cannot spare. */
 export function guardEtcdRestart(world: World, machine: Machine): void {
   const { members } = world.observed.etcd;
@@ -73,7 +78,7 @@ export class ControlPlanes {
     if (!change && !node && restarts.length === 0 && ailment === undefined) return undefined;
 
     const [from, to] = [before.kubernetes.version, record.kubernetes.version];
-    const takesEtcdDown = restarts.includes('etcd') && ailment === undefined;
+    const takesEtcdDown = restarts.includes('etcd') && mayBeNeeded(this.world, machine, ailment);
     if (takesEtcdDown) guardEtcdRestart(this.world, machine);
     const etcdMoves = record.etcd.mode === 'stacked' && before.versions.etcd !== record.versions.etcd;
     const moves = [

@@ -41,10 +41,11 @@ function removalOf(world: World, { prune }: ApplyIntent): Removal {
   ];
   // A limit names hosts of the file, so a limited run takes out no host that is missing from it.
   const departures = prune ? surplus.filter(({ etcdOnly }) => etcdOnly ?? !world.limited) : [];
+  const leaving = new Set(departures);
   for (const {
     observation: { host },
     etcdOnly,
-  } of surplus.filter((each) => !departures.includes(each))) {
+  } of surplus.filter((each) => !leaving.has(each))) {
     const message = etcdOnly
       ? `${host.name} is an etcd member, and the file no longer gives it that role.`
       : `${host.name} is in the cluster and not in the file.`;

@@ -27,6 +27,8 @@ export class Draft {
   readonly problems: Problem[] = [];
   readonly warnings: Problem[] = [];
   continues = false;
+  /** The last restart outside a rollout, for the next such one to wait for. */
+  lastRestart: string | undefined;
   private readonly ids = new Set<string>();
   private readonly states = new Map<string, { installed: Installed; staged: string[] }>();
   private readonly latest = new Map<string, string[]>();

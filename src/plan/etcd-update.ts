@@ -5,7 +5,7 @@ import { disturbances } from '../components/reconcile.js';
 import { awaitMember } from '../procedures/dedicated-etcd.js';
 import { awaitSafeRestart } from '../procedures/etcd-members.js';
 import { update } from '../procedures/install.js';
-import { guardEtcdRestart } from './control-plane.js';
+import { guardEtcdRestart, mayBeNeeded } from './control-plane.js';
 import { summarise, type After } from './draft.js';
 import { placeOfMachine, type World } from './world.js';
 
@@ -24,7 +24,7 @@ export function planEtcdUpdate(
   const { ailment, name, after } = options;
   if (!change && ailment === undefined) return undefined;
   const restarts = change ? disturbances(change) : [];
-  const guarded = restarts.length > 0 && ailment === undefined;
+  const guarded = restarts.length > 0 && mayBeNeeded(world, machine, ailment);
   if (guarded) guardEtcdRestart(world, machine);
   return draft.chain(machine.name, {
     name,

@@ -5,12 +5,11 @@ import { isEtcdMember, isJoined, type World } from './world.js';
 /** What every member of the cluster runs: by its own word where it answered, and otherwise by the API server's and etcd's. */
 export function fleetOf(world: World, leaving: ReadonlySet<string>): Versions[] {
   const { observed, settings } = world;
-  const machines = new Map(world.machines.map((machine) => [machine.name, machine]));
   const members = new Map(
     settings.etcd.mode === 'external' ? [] : observed.etcd.members.map((member) => [member.name, member]),
   );
   return world.hosts.flatMap(({ host: { name } }): Versions[] => {
-    const machine = machines.get(name);
+    const machine = world.machine(name);
     const node = observed.cluster?.nodes.get(name);
     if (leaving.has(name) && !node?.ready) return [];
     if (!machine)

@@ -100,8 +100,7 @@ export function drainStep(
   const { enabled, whenBlocked } = settings.upgrade.drain;
   const node = observed.cluster?.nodes.get(host);
   // Pods have nowhere to go from the only node, and cannot stop on one that is down.
-  if (!enabled || !node || !isWorking(node, 'none') || (observed.cluster?.nodes.size === 1 && options.name !== 'drain'))
-    return undefined;
+  if (!enabled || !node || !isWorking(node, 'none') || observed.cluster?.nodes.size === 1) return undefined;
   for (const { name } of whenBlocked === 'fail'
     ? (observed.cluster?.budgets ?? []).filter(({ nodes }) => nodes.includes(host))
     : []) {
@@ -135,12 +134,12 @@ export function uncordonStep({ draft }: World, host: string, name: string, reaso
 /** Drains the node if the update needs it, adds the step that `work` plans, and releases the node. Gives the last step. */
 export function aroundDrain(
   world: World,
-  { machine: { name: host }, version, upgrades }: NodeUpdate,
+  { machine: { name: host }, upgrades }: NodeUpdate,
   { suffix, after }: Turn,
   work: () => string | undefined,
 ): string | undefined {
   const drained = upgrades
-    ? drainStep(world, host, { name: `drain-${version}`, reason: 'its kubelet or runtime is upgraded', after })
+    ? drainStep(world, host, { name: `drain${suffix}`, reason: 'its kubelet or runtime is upgraded', after })
     : undefined;
   const updated = work();
   const node = world.observed.cluster?.nodes.get(host);

@@ -23,21 +23,24 @@ export function componentStep(
   { draft }: World,
   machine: Machine,
   component: Component,
-  options: { after: After; suffix?: string },
+  options: { after: After; suffix?: string; atOnce?: boolean },
 ): string | undefined {
   const change = draft.change(machine, component);
   if (!change) return undefined;
   const restarts = disturbances(change);
-  return draft.add(machine.name, {
+  const takesTurns = restarts.length > 0 && machine.facts.membership === 'joined' && !options.atOnce;
+  const id = draft.add(machine.name, {
     name: component.name + (options.suffix ?? ''),
     title: `${change.fresh ? 'Install' : 'Update'} ${component.title}`,
     reason: summarise(change.reasons),
     phase: 'prepare',
     diff: change.diff,
     ...(restarts.length > 0 && { restarts }),
-    after: [...options.after, ...draft.fetches(machine, change.programs)],
+    after: [...options.after, takesTurns ? draft.lastRestart : undefined, ...draft.fetches(machine, change.programs)],
     run: (context) => install(context, machine.name, change),
   });
+  if (takesTurns) draft.lastRestart = id;
+  return id;
 }
 
 export function imagesStep(
@@ -95,7 +98,11 @@ export function planBase(world: World, machine: Machine, apiServers: Place[]): {
           after: claimed,
           run: (context) => installPackages(context, machine.name, packages),
         });
-  const os = componentStep(world, machine, osComponent(machine, settings), { after: claimed });
+  // Such packages may bring kernel modules.
+  const needsPackages = machine.facts.missingPackages.length > 0;
+  const os = componentStep(world, machine, osComponent(machine, settings), {
+    after: [...claimed, needsPackages ? packaged : undefined],
+  });
   const proxied = isNode(machine) && settings.kubernetes.endpoint === undefined;
   const proxy = proxied
     ? componentStep(world, machine, apiProxyComponent(apiServers), { after: [...claimed, packaged, os] })

@@ -105,7 +105,7 @@ export function checkRemoval(world: World, { departures, force, apiServers, join
 
 /** A machine that is another cluster's by now is left alone; only this cluster's memory of it goes. */
 function resettable(world: World, { host }: HostObservation): Machine | undefined {
-  const machine = world.machines.find(({ name }) => name === host.name);
+  const machine = world.machine(host.name);
   return machine?.facts.record && !foreignCluster(world, machine) ? machine : undefined;
 }
 

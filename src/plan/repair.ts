@@ -58,7 +58,7 @@ function mendServices(world: World, machine: Machine): void {
     const stopped = component.units.some(({ name }) => !installed.units[name]?.active);
     if (stopped || !(API_PORT in listening))
       draft.gather(machine.name, [
-        componentStep(world, machine, component, { after: draft.tail(machine.name), suffix: '-mend' }),
+        componentStep(world, machine, component, { after: draft.tail(machine.name), suffix: '-mend', atOnce: true }),
       ]);
   }
 }
@@ -102,16 +102,20 @@ export function planRepair(world: World): boolean {
       ailment: 'its etcd member is not healthy',
     });
   }
+  let turn: string | undefined;
   const controlPlanes = new ControlPlanes(world);
   for (const machine of controlPlanesOf(world).filter(({ name }) => world.inLimit(name))) {
     const ailment = controlPlaneAilment(world, machine);
     if (ailment === undefined || (world.settings.etcd.mode === 'stacked' && !machine.facts.etcdData)) continue;
     mendServices(world, machine);
-    controlPlanes.roll(machine, recordToMend(world, machine, controlPlanes.recordOf(machine)), {
+    // Healthy etcd members take turns, should their manifests need mending too.
+    const queued = memberOf(world, machine)?.health === 'healthy';
+    const mended = controlPlanes.roll(machine, recordToMend(world, machine, controlPlanes.recordOf(machine)), {
       name: 'control-plane-mend',
-      after: [],
+      after: queued ? [turn] : [],
       ailment,
     });
+    if (queued && draft.steps.at(-1)?.restarts?.includes('etcd')) turn = mended;
   }
   draft.continues = draft.steps.length > 0;
   if (draft.continues)

@@ -40,6 +40,8 @@ export interface Rollout {
   wide: ClusterWide;
 }
 
+const GATHER_ABOVE = 20;
+
 const isBehind = (version: string | undefined, target: string): boolean =>
   version !== undefined && compareVersions(version, target) < 0;
 
@@ -113,6 +115,19 @@ function planStaging({ world, stages, record }: Rollout, machine: Machine): Afte
   return draft.tail(machine.name);
 }
 
+/** One step for the upgrade to wait for, so that the edges do not grow with the square of the hosts. */
+function gate({ draft }: World, after: After): After {
+  if (after.length <= GATHER_ABOVE) return after;
+  const step = {
+    name: 'staged',
+    title: 'Check that the API answers',
+    reason: 'every host has what the upgrade needs',
+    phase: 'prepare',
+    after,
+  };
+  return [draft.add(null, { ...step, run: async (context) => void (await context.kube.get('/version')) })];
+}
+
 function planUpgradeStart(rollout: Rollout, after: After): After {
   const { world, fleet, record } = rollout;
   const { draft, observed, settings } = world;
@@ -132,7 +147,7 @@ function planUpgradeStart(rollout: Rollout, after: After): After {
     ...[...new Set([...nodes, ...etcdHosts])].flatMap((machine) => planStaging(rollout, machine)),
   ];
   const target = `${version} etcd ${record.versions.etcd}`;
-  if (!coreMoves || observed.cluster?.snapshotFor === target) return staged;
+  if (!coreMoves || observed.cluster?.snapshotFor === target) return gate(world, staged);
   // As kubeadm does for a stacked etcd, whether or not etcd's own version moves.
   const renewal = {
     name: 'etcd-certificate',
@@ -145,7 +160,7 @@ function planUpgradeStart(rollout: Rollout, after: After): After {
       draft.chain(machine.name, { ...renewal, run: (context) => renewMember(context, machine) }),
     ),
   );
-  if (settings.preflight?.waive?.includes('snapshot')) return staged;
+  if (settings.preflight?.waive?.includes('snapshot')) return gate(world, staged);
   const saved = draft.add(null, {
     name: 'snapshot',
     title: 'Save an etcd snapshot',

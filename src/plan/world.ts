@@ -22,6 +22,7 @@ export interface World {
   hosts: HostObservation[];
   /** Every host that answered, whatever the limit, strays included. */
   machines: Machine[];
+  machine: (name: string) => Machine | undefined;
   /** Whether the run may change a host of the file. */
   inLimit: (name: string) => boolean;
   limited: boolean;
@@ -100,7 +101,9 @@ export function worldOf(
     const [first = host.address, ...rest] = Array.isArray(found) ? found : (facts.record?.nodeAddresses ?? []);
     return { ...host, facts, nodeAddresses: [first, ...rest] };
   });
+  const byName = new Map(machines.map((machine) => [machine.name, machine]));
   return {
+    machine: (name) => byName.get(name),
     ...{ cluster, observed, materials, settings, hosts, machines, draft },
     running: runningRecord(hosts),
     clusterId: clusterIdOf(hosts, settings.name) ?? observed.freshId,

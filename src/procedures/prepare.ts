@@ -32,6 +32,7 @@ const SHARED = [
   '/var/log/pods',
   '/var/log/containers',
   '/usr/libexec/kubernetes',
+  '/lib/modules',
   '/run/netns',
   '/sys/class/net',
 ];

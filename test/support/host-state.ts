@@ -13,7 +13,7 @@ const SECTIONS = {
     'systemctl list-units --all --plain --no-legend --state=active,failed,activating --type=service,slice,scope | cut -d " " -f 1 | grep -v session-',
   processes: 'ps -eo stat=,comm= | grep -v ^Z | cut -c6- | grep -vE "sshd|bash|ps|grep|cut|sort|systemd|sd-pam"',
   mounts: 'findmnt -rn -o TARGET | grep -vE "^/run/(user|netns$)"',
-  interfaces: 'ip -o link | cut -d " " -f 2',
+  interfaces: 'ls /sys/class/net',
   routes: 'ip route',
   rules: 'iptables-save 2>/dev/null | grep -E "^-A|^:.* - "; ip6tables-save 2>/dev/null | grep -E "^-A|^:.* - "; true',
   packaged: 'cat /var/lib/dpkg/info/*.list',

@@ -17,7 +17,7 @@ describe('an upgrade', () => {
   });
 
   it('takes control planes one at a time, and then drains, upgrades and releases each worker', () => {
-    const worker = (name) => [`${name}/drain-1.34.3`, `${name}/update`, `${name}/uncordon`];
+    const worker = (name) => [`${name}/drain`, `${name}/update`, `${name}/uncordon`];
     const controlPlanes = ['cp1/control-plane', 'cp2/control-plane', 'cp3/control-plane'];
     expect(inOrder(plan, [...controlPlanes, 'kube-proxy', ...worker('w1'), ...worker('w2'), 'dns'])).toBe(true);
   });
@@ -25,7 +25,7 @@ describe('an upgrade', () => {
   it('cordons a batch only when the one before it is released', () => {
     const hosts = ['cp1', ...numbered('w', 6)];
     const batched = Site.converged(fileOf(hosts)).plan(fileOf(hosts, at('1.34.3'), { upgrade: { batch: '50%' } }));
-    const released = (name) => [...before(batched, `${name}/drain-1.34.3`)].filter((id) => /^w.*uncordon/.test(id));
+    const released = (name) => [...before(batched, `${name}/drain`)].filter((id) => /^w.*uncordon/.test(id));
     expect(numbered('w', 6).map((name) => released(name).length)).toEqual([0, 0, 0, 3, 3, 3]);
   });
 
@@ -49,7 +49,7 @@ describe('an upgrade', () => {
     Object.assign(site.node('w2'), { cordoned: true, cordonedByUs: true });
     const resumed = site.plan(target);
     expect(changedHosts(resumed)).toEqual(['w1', 'w2']);
-    expect(inOrder(resumed, ['w2/uncordon', 'w1/drain-1.34.3'])).toBe(true);
+    expect(inOrder(resumed, ['w2/uncordon', 'w1/drain'])).toBe(true);
   });
 
   it('refuses a downgrade', () => {

@@ -3,7 +3,7 @@ import { statSync } from 'node:fs';
 import { mkdir, mkdtemp, readdir, readFile, rename, rm, stat, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { hasCode } from '../base/errors.js';
-import type { Artifact } from './catalog.js';
+import type { Fetchable } from './catalog.js';
 import { sha256Of } from './checksum.js';
 import { withLock } from './lock.js';
 import { shown } from './sources.js';
@@ -19,11 +19,12 @@ const SUMS = '.sha256sums';
 const ABANDONED_AFTER_MS = 24 * 3600_000;
 
 /** The URL is part of the name, because two sources may serve different builds of one version. */
-export function entryName(artifact: Artifact, url: URL): string {
+export function entryName(artifact: Fetchable, url: URL): string {
   const key = createHash('sha256')
     .update(shown(url) + url.search)
     .digest('hex');
-  return `${artifact.name}-${artifact.version}-${artifact.arch}-${key.slice(0, 24)}`.replace(/[^\w.-]/g, '_');
+  const variant = 'sha256' in artifact ? artifact.sha256.slice(0, 16) : artifact.arch;
+  return `${artifact.name}-${artifact.version}-${variant}-${key.slice(0, 24)}`.replace(/[^\w.-]/g, '_');
 }
 
 async function describe(folder: string): Promise<ArtifactFile[]> {

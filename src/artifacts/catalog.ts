@@ -14,6 +14,16 @@ export interface Artifact {
   archive?: { directory: string };
 }
 
+/** A plain file, the same for every architecture, whose checksum is known before it is fetched. */
+export interface PinnedFile {
+  name: string;
+  version: string;
+  url: string;
+  sha256: string;
+}
+
+export type Fetchable = Artifact | PinnedFile;
+
 type Location = Pick<Artifact, 'url' | 'checksumUrl' | 'archive'>;
 
 function locate(name: ArtifactName, version: string, arch: Arch): Location {

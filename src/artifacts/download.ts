@@ -5,14 +5,14 @@ import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
 import { Failure, hasCode, messageOf } from '../base/errors.js';
-import type { Artifact } from './catalog.js';
+import type { Fetchable } from './catalog.js';
 import { publishedHash } from './checksum.js';
 import { downloadFailed } from './failures.js';
 import type { Http } from './http.js';
 import { fileName, shown, type Source } from './sources.js';
 
 export interface Download {
-  artifact: Artifact;
+  artifact: Fetchable;
   source: Source;
   signal: AbortSignal;
   onProgress: (done: number, total: number) => void;
@@ -22,6 +22,8 @@ const MAX_CHECKSUM_BYTES = 2 ** 20;
 const MAX_ARTIFACT_BYTES = 2 ** 30;
 
 async function expectedHash(http: Http, { artifact, source, signal }: Download): Promise<string> {
+  if ('sha256' in artifact) return artifact.sha256;
+  if (!source.checksumUrl) throw new Error(`${artifact.name} has no checksum`);
   const published = await text(http.read(source.checksumUrl, { signal, maxBytes: MAX_CHECKSUM_BYTES }));
   const hash = publishedHash(published, [fileName(source.url), fileName(artifact.url)]);
   if (hash !== undefined) return hash;
@@ -57,19 +59,23 @@ export async function download(http: Http, job: Download, into: string): Promise
         yield chunk;
       }
     },
-    createWriteStream(path, { mode: 0o755 }),
+    createWriteStream(path, { mode: 'sha256' in artifact ? 0o644 : 0o755 }),
   );
 
   const actual = hash.digest('hex');
   if (actual !== expected) {
     throw new Failure({
       code: 'checksum-mismatch',
-      message: `${shown(source.url)} does not match its published checksum.`,
-      evidence: [`expected ${expected}`, `received ${actual}`, `the checksum is from ${shown(source.checksumUrl)}`],
+      message: `${shown(source.url)} does not match its ${source.checksumUrl ? 'published' : 'pinned'} checksum.`,
+      evidence: [
+        `expected ${expected}`,
+        `received ${actual}`,
+        ...(source.checksumUrl ? [`the checksum is from ${shown(source.checksumUrl)}`] : []),
+      ],
       next: 'The file was discarded. Mend it on the mirror, or check what lies between this machine and the server.',
     });
   }
-  if (!artifact.archive) return rename(path, join(into, artifact.name));
+  if ('sha256' in artifact || !artifact.archive) return rename(path, join(into, artifact.name));
   await unpack(path, into, source);
   await rm(path);
 }

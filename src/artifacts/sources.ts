@@ -1,10 +1,11 @@
 import type { Settings } from '../cluster/settings.js';
-import type { Artifact } from './catalog.js';
+import type { Fetchable } from './catalog.js';
 
 /** Where an artifact is really fetched from. The URLs may hold a password: show them through `shown`. */
 export interface Source {
   url: URL;
-  checksumUrl: URL;
+  /** Absent for a pinned file. */
+  checksumUrl?: URL;
 }
 
 type Sources = Settings['artifacts'];
@@ -30,8 +31,9 @@ export function fileName(url: string | URL): string {
   return pathname.slice(pathname.lastIndexOf('/') + 1);
 }
 
-export function sourceOf(artifact: Artifact, sources: Sources): Source {
+export function sourceOf(artifact: Fetchable, sources: Sources): Source {
   const url = resolve(artifact.url, sources);
+  if ('sha256' in artifact) return { url };
   const rewrites = sources?.rewrites ?? {};
   if (!(artifact.url in rewrites) || artifact.checksumUrl in rewrites) {
     return { url, checksumUrl: resolve(artifact.checksumUrl, sources) };

@@ -1,9 +1,10 @@
+import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { Failure, messageOf } from '../base/errors.js';
 import { cacheDirectory } from '../base/paths.js';
 import type { Settings } from '../cluster/settings.js';
 import { cached, entryName, type ArtifactFile } from './cache.js';
-import type { Artifact } from './catalog.js';
+import type { Fetchable, PinnedFile } from './catalog.js';
 import { download, type Download } from './download.js';
 import type { Http } from './http.js';
 import { shown, sourceOf } from './sources.js';
@@ -44,7 +45,7 @@ export class ArtifactStore {
     this.stallMs = options.stallMs ?? 30_000;
   }
 
-  async files(artifact: Artifact, options: FilesOptions): Promise<ArtifactFile[]> {
+  async files(artifact: Fetchable, options: FilesOptions): Promise<ArtifactFile[]> {
     options.signal.throwIfAborted();
     const job = this.jobFor(artifact);
     const caller = { ...options };
@@ -65,6 +66,12 @@ export class ArtifactStore {
     });
   }
 
+  async text(pinned: PinnedFile, options: FilesOptions): Promise<string> {
+    const [file] = await this.files(pinned, options);
+    if (!file) throw new Error(`The cache entry of ${pinned.name} is empty`);
+    return readFile(file.path, 'utf8');
+  }
+
   async close(): Promise<void> {
     const jobs = [...this.jobs.values()];
     for (const job of jobs) job.controller.abort();
@@ -74,7 +81,7 @@ export class ArtifactStore {
     if (http.status === 'fulfilled') await http.value?.close();
   }
 
-  private jobFor(artifact: Artifact): Job {
+  private jobFor(artifact: Fetchable): Job {
     const source = sourceOf(artifact, this.settings.artifacts);
     const name = entryName(artifact, source.url);
     const known = this.jobs.get(name);

@@ -3,11 +3,14 @@
 set -euo pipefail
 . /etc/kubewright/os.env
 
+# An opening is a port, such as 179/tcp, or the number of an IP protocol.
+opening() { if [[ $1 == */* ]]; then echo "port=$1"; else echo "protocol=$1"; fi; }
+
 firewall() {
   systemctl -q is-active firewalld || return 0
   local verb=$1 scope range port
   for scope in "" --permanent; do
-    for port in $FIREWALL_PORTS; do firewall-cmd -q $scope "--$verb-port=$port"; done
+    for port in $FIREWALL_PORTS; do firewall-cmd -q $scope "--$verb-$(opening "$port")"; done
     for range in $FIREWALL_RANGES; do firewall-cmd -q $scope --zone=trusted "--$verb-source=$range"; done
   done
 }
@@ -38,9 +41,13 @@ if grep -qs 1 /sys/fs/selinux/enforce; then
   if [ "$SELINUX" = permissive ]; then setenforce 0; else setsebool haproxy_connect_any 1 || true; fi
 fi
 
+if [ -f /etc/NetworkManager/conf.d/kubewright-calico.conf ] && systemctl -q is-active NetworkManager; then
+  systemctl --no-block reload NetworkManager
+fi
+
 if [ -n "$FIREWALL_PORTS" ] && systemctl -q is-active firewalld; then
   # Only what was closed before is noted, so that a reset closes nothing of the administrator's.
-  for port in $FIREWALL_PORTS; do firewall-cmd -q --permanent "--query-port=$port" || echo "port $port" >>$opened; done
+  for port in $FIREWALL_PORTS; do firewall-cmd -q --permanent "--query-$(opening "$port")" || echo "port $port" >>$opened; done
   for range in $FIREWALL_RANGES; do
     firewall-cmd -q --permanent --zone=trusted "--query-source=$range" || echo "range $range" >>$opened
   done

@@ -1,4 +1,5 @@
 import type { Problem } from '../base/errors.js';
+import { checkCalicoValues } from './checks/calico.js';
 import { checkComponents } from './checks/components.js';
 import { checkHosts } from './checks/hosts.js';
 import { checkNetwork } from './checks/network.js';
@@ -7,7 +8,7 @@ import type { Settings } from './settings.js';
 
 /** What the schema cannot see: settings that are valid alone but not together. */
 export function checkSettings(settings: Settings, locate: Cluster['locate']): Problem[] {
-  return [checkComponents, checkHosts, checkNetwork]
+  return [checkComponents, checkHosts, checkNetwork, checkCalicoValues]
     .flatMap((check) => [...check(settings)])
     .map(({ path, ...problem }) => ({ ...problem, ...locate(path) }));
 }

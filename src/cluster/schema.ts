@@ -99,10 +99,22 @@ const calico = z
   .strictObject({
     encapsulation: z.enum(['vxlan', 'ipip', 'none']),
     crossSubnet: z.boolean().describe('Encapsulate only between subnets'),
-    mtu: z.int().min(576).max(65535),
+    mtu: z
+      .int()
+      .min(0)
+      .max(65535)
+      .refine((mtu) => mtu === 0 || mtu >= 576, 'must be at least 576, or 0 to detect it'),
     blockSize: z.int().min(20).max(32),
     natOutgoing: z.boolean(),
     addressDetection: field.text.describe("Calico's IP_AUTODETECTION_METHOD"),
+    imageRepository: z
+      .string()
+      .regex(/^\w[\w.:/-]*$/, 'must be a registry, with or without a path')
+      .describe('Holds the images cni, node and kube-controllers'),
+    manifestChecksum: z
+      .string()
+      .regex(/^[0-9a-f]{64}$/, 'must be a SHA-256 in lower-case hexadecimal')
+      .describe('The SHA-256 of calico.yaml, for a versions.calico that Kubewright does not know'),
     asNumber: z.int().min(1).max(4294967295),
     routeReflectors: z.array(field.text).describe('Hosts, by any of their names or addresses'),
     clusterId: field.ipAddress,
@@ -156,6 +168,7 @@ const optionalSections = z
         cniPlugins: field.version,
         etcd: field.version,
         coredns: field.version,
+        calico: field.version,
         pause: z.string().regex(/^\d+(\.\d+){1,2}$/, 'must be a tag of the pause image, such as "3.10"'),
       })
       .partial(),

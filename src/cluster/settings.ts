@@ -16,7 +16,7 @@ export type Host = With<HostSpec, 'address'>;
 export interface Settings extends ClusterSpec {
   hosts: Host[];
   kubernetes: With<Kubernetes, 'imageRepository'> & { kubeProxy: With<NonNullable<Kubernetes['kubeProxy']>, 'mode'> };
-  versions: ComponentVersions;
+  versions: ComponentVersions & { calico?: string };
   etcd: With<Section<'etcd'>, 'mode' | 'prefix'>;
   network: With<
     Network,

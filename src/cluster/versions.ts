@@ -10,6 +10,7 @@ export interface ComponentVersions {
 interface Release extends ComponentVersions {
   /** The patch that an upgrade passes through unless the user names another. */
   patch: string;
+  calico: string;
   /** Flags that make this release's kubelet exit. */
   removedKubeletFlags: string[];
 }
@@ -19,13 +20,20 @@ const runtime23 = { containerd: '2.3.4', runc: '1.4.3', cniPlugins: '1.9.1' };
 
 // prettier-ignore
 const RELEASES: Record<number, Release> = {
-  31: { patch: '1.31.14', ...runtime21, etcd: '3.5.31', coredns: '1.11.3', pause: '3.10', removedKubeletFlags: ['keep-terminated-pod-volumes', 'iptables-masquerade-bit', 'iptables-drop-bit'] },
-  32: { patch: '1.32.10', ...runtime21, etcd: '3.5.31', coredns: '1.11.3', pause: '3.10', removedKubeletFlags: [] },
-  33: { patch: '1.33.7', ...runtime21, etcd: '3.5.31', coredns: '1.12.0', pause: '3.10', removedKubeletFlags: [] },
-  34: { patch: '1.34.11', ...runtime21, etcd: '3.6.12', coredns: '1.12.1', pause: '3.10.1', removedKubeletFlags: ['register-schedulable', 'cloud-config'] },
-  35: { patch: '1.35.8', ...runtime23, etcd: '3.6.12', coredns: '1.12.4', pause: '3.10.1', removedKubeletFlags: ['pod-infra-container-image'] },
-  36: { patch: '1.36.4', ...runtime23, etcd: '3.6.12', coredns: '1.14.2', pause: '3.10.2', removedKubeletFlags: [] },
-  37: { patch: '1.37.3', ...runtime23, etcd: '3.7.0', coredns: '1.14.2', pause: '3.10.2', removedKubeletFlags: ['containerd', 'containerd-namespace', 'machine-id-file', 'boot-id-file', 'storage-driver-*'] },
+  31: { patch: '1.31.14', ...runtime21, etcd: '3.5.31', coredns: '1.11.3', pause: '3.10', calico: '3.30.7', removedKubeletFlags: ['keep-terminated-pod-volumes', 'iptables-masquerade-bit', 'iptables-drop-bit'] },
+  32: { patch: '1.32.10', ...runtime21, etcd: '3.5.31', coredns: '1.11.3', pause: '3.10', calico: '3.31.7', removedKubeletFlags: [] },
+  33: { patch: '1.33.7', ...runtime21, etcd: '3.5.31', coredns: '1.12.0', pause: '3.10', calico: '3.31.7', removedKubeletFlags: [] },
+  34: { patch: '1.34.11', ...runtime21, etcd: '3.6.12', coredns: '1.12.1', pause: '3.10.1', calico: '3.32.1', removedKubeletFlags: ['register-schedulable', 'cloud-config'] },
+  35: { patch: '1.35.8', ...runtime23, etcd: '3.6.12', coredns: '1.12.4', pause: '3.10.1', calico: '3.32.1', removedKubeletFlags: ['pod-infra-container-image'] },
+  36: { patch: '1.36.4', ...runtime23, etcd: '3.6.12', coredns: '1.14.2', pause: '3.10.2', calico: '3.32.1', removedKubeletFlags: [] },
+  37: { patch: '1.37.3', ...runtime23, etcd: '3.7.0', coredns: '1.14.2', pause: '3.10.2', calico: '3.32.1', removedKubeletFlags: ['containerd', 'containerd-namespace', 'machine-id-file', 'boot-id-file', 'storage-driver-*'] },
+};
+
+/** The SHA-256 of manifests/calico.yaml at each tag. Entries stay for good, because running clusters keep their version. */
+export const CALICO_MANIFESTS: Record<string, string> = {
+  '3.30.7': 'ed105288f27c7ba4cae143bcaa3f6425f02d84fa94a4786cc8e3d371412c1a36',
+  '3.31.7': 'd6d8a489a4ed8e5b8efd8b339047b496ca657b55ee2e3618e791507b0a853e8d',
+  '3.32.1': 'a1df919d9721cf667accdc3e72848911b0cb25cfab7d2478ad0c996302c95744',
 };
 
 /** By etcd minor version: the oldest patch that may go on to the next minor, and the one we pass through. */
@@ -66,7 +74,7 @@ export function releaseOf(minor: number): Release {
 }
 
 export function componentVersionsFor(kubernetes: string): ComponentVersions {
-  const { patch, removedKubeletFlags, ...versions } = releaseOf(minorOf(kubernetes));
+  const { patch, calico, removedKubeletFlags, ...versions } = releaseOf(minorOf(kubernetes));
   return versions;
 }
 

@@ -32,6 +32,7 @@ export function controlPlaneRecord(
 ): ControlPlaneRecord {
   const { kubelet, encryption, externalEndpoint, ...kubernetes } = settings.kubernetes;
   const { calico, nodeAddressFrom, ...network } = settings.network;
+  const { calico: calicoVersion, ...versions } = settings.versions;
   const { mode, prefix } = settings.etcd;
   const outside = [kubernetes.endpoint, externalEndpoint].flatMap(
     (endpoint) => splitEndpoint(endpoint ?? '')?.host ?? [],
@@ -44,7 +45,7 @@ export function controlPlaneRecord(
     format: RECORD_FORMAT,
     name: settings.name,
     kubernetes: { ...kubernetes, certificateNames: [...names].sort() },
-    versions: settings.versions,
+    versions,
     network,
     etcd: {
       mode,

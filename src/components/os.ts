@@ -3,6 +3,7 @@ import { isV6 } from '../cluster/addresses.js';
 import { CONFIG } from '../cluster/layout.js';
 import { hasRole, isNode, type Host, type Settings } from '../cluster/settings.js';
 import { minorOf } from '../cluster/versions.js';
+import { calicoHostFiles, CALICO_OPENINGS } from './calico/host.js';
 import { file, type Component } from './component.js';
 import type { Machine } from './machine.js';
 import { unitFile } from './systemd.js';
@@ -20,7 +21,7 @@ function firewallPorts(host: Host, settings: Settings): string[] {
   const { nodePorts, plugin } = settings.network;
   return [
     ...(isNode(host) ? ['10250/tcp', '10256/tcp', `${nodePorts}/tcp`, `${nodePorts}/udp`] : []),
-    ...(isNode(host) && plugin === 'calico' ? ['179/tcp', '4789/udp'] : []),
+    ...(isNode(host) && plugin === 'calico' ? CALICO_OPENINGS : []),
     ...(hasRole(host, 'control-plane') ? ['6443/tcp'] : []),
     ...(holdsEtcd(host, settings) ? ['2379-2380/tcp'] : []),
   ];
@@ -76,6 +77,7 @@ export function osComponent(machine: Machine, settings: Settings): Component {
         OS_UNIT,
       ),
       file(`${CONFIG}/os.env`, lines(environment), OS_UNIT),
+      ...calicoHostFiles(machine, settings, OS_UNIT),
       file(SCRIPT, hostAsset('os-settings.sh'), OS_UNIT),
       unitFile(OS_UNIT, {
         Unit: {

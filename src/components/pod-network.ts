@@ -9,7 +9,7 @@ import { daemon } from './systemd.js';
 export const BRIDGE_UNIT = 'kubewright-bridge.service';
 const SCRIPT = `${CONFIG}/bridge.sh`;
 
-const CNI_PLUGINS: Record<Settings['network']['plugin'], string[]> = {
+export const CNI_PLUGINS: Record<Settings['network']['plugin'], string[]> = {
   bridge: ['bridge', 'host-local', 'loopback', 'portmap'],
   calico: ['bandwidth', 'host-local', 'loopback', 'portmap'],
   // The user's own network may chain any of them.

@@ -3,6 +3,7 @@ import { canonical } from '../cluster/addresses.js';
 import { ANNOTATIONS, TOKEN_DESCRIPTION } from '../cluster/layout.js';
 import type { Kube } from '../kube/client.js';
 import * as objects from '../kube/objects.js';
+import { calicoNode, observeCalico } from './calico.js';
 import type { BlockingBudget, ClusterState, Managed, NodeState } from './observed.js';
 import { parseControlPlaneRecord, type EncryptionKey } from './records.js';
 
@@ -60,6 +61,7 @@ export function nodeState(node: objects.Node): NodeState {
     labels,
     taints: spec.taints ?? [],
     managed: managedOf(node),
+    calico: calicoNode(node),
   };
 }
 
@@ -102,7 +104,7 @@ async function blockingBudgets(kube: Kube): Promise<BlockingBudget[]> {
 }
 
 export async function observeCluster(kube: Kube): Promise<ClusterState> {
-  const [nodes, record, kubeProxy, proxyPods, dns, corefile, bridgeRole, tokens, budgets] = await Promise.all([
+  const [nodes, record, kubeProxy, proxyPods, dns, corefile, bridgeRole, calico, tokens, budgets] = await Promise.all([
     nodesOf(kube),
     kube.get<objects.ConfigMap>(CLUSTER_RECORD),
     kube.get<objects.Workload>(KUBE_PROXY),
@@ -110,6 +112,7 @@ export async function observeCluster(kube: Kube): Promise<ClusterState> {
     kube.get<objects.Workload>(COREDNS),
     kube.get<objects.ConfigMap>(COREFILE),
     kube.get(`${RBAC}/clusterrolebindings/${BRIDGE_ROLE}`),
+    observeCalico(kube),
     joinTokens(kube),
     blockingBudgets(kube),
   ]);
@@ -138,6 +141,7 @@ export async function observeCluster(kube: Kube): Promise<ClusterState> {
       ),
     ),
     bridgeRole: bridgeRole !== undefined,
+    calico,
     tokens,
     budgets,
   };

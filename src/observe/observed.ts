@@ -2,6 +2,7 @@ import type { Problem } from '../base/errors.js';
 import type { Host } from '../cluster/settings.js';
 import type { Taint } from '../kube/objects.js';
 import type { EtcdRoute } from './access.js';
+import type { CalicoNode, CalicoState } from './calico.js';
 import type { Facts } from './facts.js';
 import type { ControlPlaneRecord, EncryptionKey } from './records.js';
 
@@ -40,6 +41,7 @@ export interface NodeState {
   labels: Record<string, string>;
   taints: Taint[];
   managed?: Managed;
+  calico?: CalicoNode;
 }
 
 /** A disruption budget that allows no eviction although all of its pods are healthy. */
@@ -61,6 +63,8 @@ export interface ClusterState {
   /** The addresses, by name, of etcd hosts whose removal is unfinished. */
   leaving?: Record<string, string>;
   bridgeRole: boolean;
+  /** Absent until Kubewright has begun to install it. */
+  calico?: CalicoState;
   /** Join tokens that a run left behind. */
   tokens: string[];
   budgets: BlockingBudget[];

@@ -46,7 +46,7 @@ const controlPlaneRecord = z.looseObject({
   keys: z.array(z.looseObject({})),
 });
 
-function parseRecord<T>(schema: z.ZodType<T>, text: string, place: string): T {
+export function parseRecord<T>(schema: z.ZodType<T>, text: string, place: string): T {
   let format: unknown;
   try {
     const value: unknown = JSON.parse(text);

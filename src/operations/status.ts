@@ -2,6 +2,7 @@ import type { Problem } from '../base/errors.js';
 import type { Cluster } from '../cluster/cluster.js';
 import { isNode } from '../cluster/settings.js';
 import type { HostObservation } from '../observe/observed.js';
+import { calicoAilments } from '../plan/calico-status.js';
 import { installedVersion } from '../plan/node-update.js';
 import { foreignCluster } from '../plan/ownership.js';
 import { controlPlaneAilment } from '../plan/repair.js';
@@ -93,6 +94,7 @@ function clusterProblems(world: World): Problem[] {
   return [
     ...etcd,
     ...ailing,
+    ...calicoAilments(world),
     ...(observed.apiProblem ? [observed.apiProblem] : []),
     ...(dnsDown ? [{ code: 'workload-not-ready', message: 'No CoreDNS pod is ready.', next: APPLY }] : []),
   ];

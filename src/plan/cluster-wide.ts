@@ -5,12 +5,14 @@ import type { ControlPlaneRecord } from '../observe/records.js';
 import { allowBridge, uploadConfig, type Speaker } from '../procedures/cluster-config.js';
 import { deployDns, deployKubeProxy, dnsInputs, kubeProxyInputs } from '../procedures/core-addons.js';
 import { rewriteSecrets } from '../procedures/encryption.js';
+import { CalicoRollout } from './calico.js';
 import type { After } from './draft.js';
 import type { World } from './world.js';
 
 /** Plans the steps that concern the whole cluster, and keeps track of what they have done by then. */
 export class ClusterWide {
   uploaded: ControlPlaneRecord | undefined;
+  readonly calico: CalicoRollout;
   private kubeProxy: string | undefined;
   private dns: string | undefined;
   private corefile: string | undefined;
@@ -18,6 +20,7 @@ export class ClusterWide {
   constructor(private readonly world: World) {
     const { cluster } = world.observed;
     this.uploaded = cluster?.uploaded;
+    this.calico = new CalicoRollout(world);
     this.kubeProxy = cluster?.kubeProxy?.inputs;
     this.dns = cluster?.dns?.inputs;
     this.corefile = cluster?.dns?.corefile;
@@ -39,6 +42,7 @@ export class ClusterWide {
 
   networkStep(after: After): string | undefined {
     const { settings, observed, draft } = this.world;
+    if (settings.network.plugin === 'calico') return this.calico.installStep(after);
     if (settings.network.plugin !== 'bridge' || observed.cluster?.bridgeRole) return undefined;
     return draft.add(null, {
       name: 'network',

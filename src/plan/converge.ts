@@ -6,6 +6,7 @@ import { holdsEtcd } from '../components/os.js';
 import type { ClusterState, EtcdMember } from '../observe/observed.js';
 import { awaitDns } from '../procedures/core-addons.js';
 import { revokeTokens } from '../procedures/tokens.js';
+import { planRouting } from './calico-routing.js';
 import { ClusterWide } from './cluster-wide.js';
 import { ControlPlanes } from './control-plane.js';
 import type { After } from './draft.js';
@@ -18,6 +19,7 @@ import { planKeys } from './keys.js';
 import {
   checkRemoval,
   departingMember,
+  leavingNodes,
   planDepartures,
   planProxyUpdates,
   type Departure,
@@ -221,8 +223,10 @@ export function planConvergence(world: World, intent: ApplyIntent, cluster: Clus
   const source =
     controlPlanesOf(world).find(({ name }) => observed.hosts.get(name)?.api?.health === 'healthy')?.name ?? '';
   planJoins(world, { machines, source, record, etcd, after: rolled });
-  const ready = planFinish(world, rolled);
-  const settled = [...rolled, ...ready.values()];
+  const routed = [...rolled, ...planRouting(world, rollout.wide.calico.planned, leavingNodes(removal), rolled)];
+  const ready = planFinish(world, routed);
+  const settled = [...routed, ...ready.values()];
+  rollout.wide.calico.controllersStep(settled);
   planLast(rollout, cluster, settled);
   const proxied = removal.departures.length > 0 ? removal.informed.flatMap(({ name }) => draft.tail(name)) : [];
   const speaking = draft.steps.filter(({ host }) => host === null).map(({ id }) => id);

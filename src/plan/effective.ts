@@ -1,10 +1,12 @@
 import type { Problem } from '../base/errors.js';
+import { merge } from '../base/merge.js';
 import type { Cluster, PartialSpec } from '../cluster/cluster.js';
 import { isNode, settingsOf, type Settings } from '../cluster/settings.js';
 import { componentVersionsFor, newest, type ComponentVersions } from '../cluster/versions.js';
 import { runningRecord } from '../observe/hosts.js';
 import type { Observed } from '../observe/observed.js';
 import type { ControlPlaneRecord } from '../observe/records.js';
+import { keptCalico } from './calico-settings.js';
 
 /** Components keep their versions, except that an upgrade of Kubernetes moves them along. */
 export function versionsAfter(running: ControlPlaneRecord, kubernetes: string): ComponentVersions {
@@ -33,7 +35,10 @@ function kept(cluster: Cluster, running: ControlPlaneRecord): PartialSpec {
 export function effectiveSettings(cluster: Cluster, observed: Observed): { settings: Settings; warnings: Problem[] } {
   const hosts = [...observed.hosts.values()];
   const running = runningRecord(hosts);
-  const settings = settingsOf(cluster, running && kept(cluster, running));
+  const settings = settingsOf(
+    cluster,
+    running && merge(kept(cluster, running), keptCalico(cluster, observed, running)),
+  );
   // A running cluster changes over only when every node has said that it can.
   const lacking = hosts.find(
     ({ host, facts, stray }) => !stray && isNode(host) && !(facts ? facts.ipvs : running === undefined),

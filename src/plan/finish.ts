@@ -1,6 +1,7 @@
 import { isNode } from '../cluster/settings.js';
 import type { Machine } from '../components/machine.js';
 import { marksChange } from '../components/node-marks.js';
+import { awaitCalicoOn } from '../procedures/calico-health.js';
 import { awaitKubeProxyOn, awaitNode, isWorking } from '../procedures/health.js';
 import { markNode } from '../procedures/nodes.js';
 import type { After } from './draft.js';
@@ -24,10 +25,12 @@ function planNodeFinish(world: World, machine: Machine, after: After, released: 
     });
   }
   const proxied = settings.kubernetes.kubeProxy.mode !== 'none';
+  const calico = settings.network.plugin === 'calico';
   const unwell =
     !node || !isWorking(node, settings.network.plugin)
       ? (node?.reason ?? 'a new node')
-      : proxied && !observed.cluster?.kubeProxy?.readyOn.has(name) && 'kube-proxy is not ready on it';
+      : (proxied && !observed.cluster?.kubeProxy?.readyOn.has(name) && 'kube-proxy is not ready on it') ||
+        (calico && !observed.cluster?.calico?.readyOn.has(name) && 'Calico is not ready on it');
   const ready =
     unwell === false
       ? undefined
@@ -40,6 +43,7 @@ function planNodeFinish(world: World, machine: Machine, after: After, released: 
           async run(context) {
             await awaitNode(context, name);
             if (proxied) await awaitKubeProxyOn(context, name);
+            if (calico) await awaitCalicoOn(context, name);
           },
         });
   if (node?.cordonedByUs && !released) uncordonStep(world, name, 'uncordon', 'an earlier run left it cordoned');

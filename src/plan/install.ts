@@ -3,6 +3,7 @@ import { controlPlaneRecord } from '../components/control-plane.js';
 import type { Machine } from '../components/machine.js';
 import type { ControlPlaneRecord } from '../observe/records.js';
 import { found } from '../procedures/join.js';
+import { planRouting } from './calico-routing.js';
 import { ClusterWide } from './cluster-wide.js';
 import type { After } from './draft.js';
 import { planFinish } from './finish.js';
@@ -115,7 +116,9 @@ export function planInstall(world: World, intent: ApplyIntent, founder: Machine)
     etcd,
     after: [founded],
   });
+  planRouting(world, wide.calico.planned, new Set(), running);
   const ready = planFinish(world, running);
+  wide.calico.controllersStep([ready.get(founder)]);
   // CoreDNS backs off for long if it starts before kube-proxy, and its two pods should not share a node.
   const others = [...ready.keys()].filter((machine) => machine !== founder && isNode(machine));
   const second = others.find((machine) => !hasRole(machine, 'control-plane')) ?? others[0];

@@ -4,6 +4,7 @@ import { checkSettings } from '../cluster/checks.js';
 import { hasRole, isNode } from '../cluster/settings.js';
 import { apiEndpoint, type Machine } from '../components/machine.js';
 import type { HostObservation } from '../observe/observed.js';
+import { calicoRefusals } from './calico-settings.js';
 import { nodeAddressesOf } from './node-address.js';
 import { foreignCluster, foreignRuntime } from './ownership.js';
 import { checkCgroups, checkNewHost, waivable } from './preflight-host.js';
@@ -184,14 +185,7 @@ export function preflight(world: World): void {
   const { draft, settings } = world;
   const fixed = immutables(world);
   draft.problems.push(...(fixed.length > 0 ? fixed : checkSettings(settings, world.cluster.locate)));
-  if (settings.network.plugin === 'calico') {
-    draft.problems.push({
-      code: 'network-unsupported',
-      ...world.cluster.locate(['network', 'plugin']),
-      message: 'This release cannot install Calico.',
-      next: 'Set network.plugin to bridge, or to none to bring your own network.',
-    });
-  }
+  draft.problems.push(...calicoRefusals(world));
   reachability(world);
   const fresh = new Set([...newcomersOf(world), ...etcdNewcomersOf(world)]);
   for (const machine of world.machines) {

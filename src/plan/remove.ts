@@ -37,6 +37,10 @@ export interface Removal {
   informed: Machine[];
 }
 
+export function leavingNodes({ departures }: Removal): Set<string> {
+  return new Set(departures.filter(({ etcdOnly }) => !etcdOnly).map(({ observation }) => observation.host.name));
+}
+
 export function apiUnavailable({ observed, hosts }: World): Problem {
   const evidence = hosts.flatMap(({ host, api }) => (api?.reason === undefined ? [] : `${host.name}: ${api.reason}`));
   return {

@@ -244,6 +244,7 @@ function planStage(rollout: Rollout, stage: Stage, first: After): After {
   if (speaker) {
     then(wide.configStep(speaker, after, suffix));
     then(wide.kubeProxyStep(speaker, after, suffix));
+    then(wide.calico.stageStep(last ? undefined : stage.kubernetes, after, suffix));
   }
   return planWorkers(
     world,
@@ -256,7 +257,7 @@ function planStage(rollout: Rollout, stage: Stage, first: After): After {
 /** Brings the hosts that are already in the cluster to the file's versions and settings. Gives the steps that end it. */
 export function planRollout(rollout: Rollout, first: After): After {
   const { world, keys, controlPlanes } = rollout;
-  let after = planUpgradeStart(rollout, first);
+  let after = planUpgradeStart(rollout, [...first, ...rollout.wide.calico.fetches(rollout.stages)]);
   for (const machine of keys.spreads ? controlPlanesOf(world).filter(({ name }) => world.inLimit(name)) : []) {
     const present = controlPlanes.recordOf(machine);
     const spread = controlPlanes.roll(

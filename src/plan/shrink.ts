@@ -1,5 +1,6 @@
 import { findHosts } from '../cluster/identity.js';
 import type { HostObservation } from '../observe/observed.js';
+import { planRoutingWithout } from './calico-routing.js';
 import { ClusterWide } from './cluster-wide.js';
 import { ControlPlanes } from './control-plane.js';
 import type { After } from './draft.js';
@@ -71,7 +72,10 @@ export function planShrink(
   planProxyUpdates(
     world,
     removal,
-    planDepartures(world, removal.departures, losesMember ? planEndpointUpdates(world, leaving) : []),
+    planDepartures(world, removal.departures, [
+      ...planRoutingWithout(world, leaving),
+      ...(losesMember ? planEndpointUpdates(world, leaving) : []),
+    ]),
   );
   const listed = observations.filter(({ stray }) => !stray).map(({ host }) => host);
   if (listed.length > 0)

@@ -46,15 +46,17 @@ export async function awaitNode(
       );
     },
     explain: async () =>
-      new Failure({
-        code: 'node-not-ready',
-        host: name,
-        message: node
-          ? `The node is not Ready: ${node.reason ?? 'its kubelet has not reported'}`
-          : 'The kubelet has not registered its node.',
-        evidence: await journalOf(context, name, node?.awaitsNetwork ? ['kubewright-bridge'] : ['kubelet']),
-        next: `Look at journalctl -u kubelet on ${name}, then run the same command.`,
-      }),
+      node?.awaitsNetwork && context.settings.network.plugin === 'calico'
+        ? podFailure(context, `Calico on ${name}`, await systemPods(context, 'calico-node', name))
+        : new Failure({
+            code: 'node-not-ready',
+            host: name,
+            message: node
+              ? `The node is not Ready: ${node.reason ?? 'its kubelet has not reported'}`
+              : 'The kubelet has not registered its node.',
+            evidence: await journalOf(context, name, node?.awaitsNetwork ? ['kubewright-bridge'] : ['kubelet']),
+            next: `Look at journalctl -u kubelet on ${name}, then run the same command.`,
+          }),
   });
 }
 

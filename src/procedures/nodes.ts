@@ -10,7 +10,7 @@ import { until, type Context } from './context.js';
 type Patch = { metadata: Record<string, unknown>; spec: unknown } | undefined;
 
 /** Patches a node only as it was read, so that a change by someone else in between is never overwritten. */
-async function editNode(context: Context, name: string, edit: (node: NodeState) => Patch): Promise<boolean> {
+export async function editNode(context: Context, name: string, edit: (node: NodeState) => Patch): Promise<boolean> {
   const node = await context.kube.get<Node>(`${NODES}/${name}`);
   const patch = node && edit(nodeState(node));
   if (patch)

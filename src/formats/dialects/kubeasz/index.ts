@@ -76,7 +76,8 @@ function reflectors(values: Values): unknown {
   if (values.flag('CALICO_RR_ENABLED'))
     return named ?? [...values.reading.members('kube_master')].map(({ name }) => name);
   if (named) values.ignore('CALICO_RR_NODES', 'CALICO_RR_ENABLED is off.');
-  return undefined;
+  // Only an empty list takes a running cluster back to a mesh.
+  return values.flag('CALICO_RR_ENABLED') === false ? [] : undefined;
 }
 
 const CLUSTER_RULES: Rule[] = [

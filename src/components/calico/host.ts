@@ -1,0 +1,16 @@
+import { isNode, type Host, type Settings } from '../../cluster/settings.js';
+import { file, type ManagedFile } from '../component.js';
+
+/** BGP, VXLAN and the protocol IP-in-IP. All are open, so that a change of encapsulation needs no host. */
+export const CALICO_OPENINGS = ['179/tcp', '4789/udp', '4'];
+
+const INTERFACES = ['cali*', 'tunl*', 'vxlan.calico', 'vxlan-v6.calico', 'wireguard.cali', 'wg-v6.cali'];
+
+/** NetworkManager would take over Calico's interfaces and drop their routes. */
+export function calicoHostFiles(host: Host, settings: Settings, unit: string): ManagedFile[] {
+  if (!isNode(host) || settings.network.plugin !== 'calico') return [];
+  // A section of our own, because unmanaged-devices would replace the administrator's list.
+  const devices = INTERFACES.map((name) => `interface-name:${name}`).join(';');
+  const content = `[device-kubewright-calico]\nmatch-device=${devices}\nmanaged=0\n`;
+  return [file('/etc/NetworkManager/conf.d/kubewright-calico.conf', content, unit)];
+}

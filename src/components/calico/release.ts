@@ -1,0 +1,65 @@
+import type { PinnedFile } from '../../artifacts/catalog.js';
+import { Failure } from '../../base/errors.js';
+import type { Settings } from '../../cluster/settings.js';
+import { CALICO_MANIFESTS, compareVersions, minorOf, releaseOf } from '../../cluster/versions.js';
+import type { CalicoRecord } from '../../observe/calico.js';
+import { RECORD_FORMAT } from '../../observe/records.js';
+
+const IMAGES = ['cni', 'node', 'kube-controllers'];
+
+export function suggestedCalico(kubernetes: string): string {
+  return releaseOf(minorOf(kubernetes)).calico;
+}
+
+export function needsBgp({ routeReflectors = [], peers = [] }: Settings['network']['calico'] = {}): boolean {
+  return routeReflectors.length + peers.length > 0;
+}
+
+/** Calico's settings with every default filled in. */
+export function calicoRecordOf({ kubernetes, versions, network }: Settings): CalicoRecord {
+  const { routeReflectors, peers, asNumber, clusterId, ...chosen } = network.calico ?? {};
+  return {
+    format: RECORD_FORMAT,
+    kubernetes: kubernetes.version,
+    version: versions.calico ?? suggestedCalico(kubernetes.version),
+    pods: network.pods,
+    options: {
+      ...chosen,
+      encapsulation: chosen.encapsulation ?? (needsBgp(network.calico) ? 'ipip' : 'vxlan'),
+      crossSubnet: chosen.crossSubnet ?? false,
+      mtu: chosen.mtu ?? 0,
+      blockSize: chosen.blockSize ?? 26,
+      natOutgoing: chosen.natOutgoing ?? true,
+      addressDetection: chosen.addressDetection ?? 'kubernetes-internal-ip',
+    },
+  };
+}
+
+export function runsBgp({ options }: CalicoRecord): boolean {
+  return options.encapsulation !== 'vxlan';
+}
+
+export function manifestOf({ version, options }: CalicoRecord): PinnedFile {
+  const sha256 = options.manifestChecksum ?? CALICO_MANIFESTS[version];
+  if (sha256 === undefined) {
+    const message = `Kubewright has no checksum for the manifest of Calico ${version}.`;
+    throw new Failure({ code: 'calico-version', message, next: 'Set network.calico.manifestChecksum.' });
+  }
+  const url = `https://github.com/projectcalico/calico/raw/v${version}/manifests/calico.yaml`;
+  return { name: 'calico', version, url, sha256 };
+}
+
+export function imageOf({ version, options }: CalicoRecord, name: string): string {
+  const upstream = compareVersions(version, '3.31.0') < 0 ? 'docker.io/calico' : 'quay.io/calico';
+  return `${options.imageRepository ?? upstream}/${name}:v${version}`;
+}
+
+/** The manifest that these settings download; undefined with another network. */
+export function calicoArtifact(settings: Settings): PinnedFile | undefined {
+  return settings.network.plugin === 'calico' ? manifestOf(calicoRecordOf(settings)) : undefined;
+}
+
+/** The images that these settings run; none with another network. */
+export function calicoImages(settings: Settings): string[] {
+  return settings.network.plugin === 'calico' ? IMAGES.map((name) => imageOf(calicoRecordOf(settings), name)) : [];
+}

@@ -68,6 +68,9 @@ function planRoles(world: World, usesBgp: boolean, leaving: ReadonlySet<string>,
   const named = settings.network.calico?.routeReflectors ?? (!usesBgp && hasPeering(world) ? [] : undefined);
   if (named) return planReflectors(world, { reflectors: nodeNames(settings, named), usesBgp, leaving }, after);
   const kept = standingNodes(world).filter((node) => isReflector(node) && !leaving.has(node.name));
+  // A change that was cut short is finished, so that no node is released without its sessions.
+  if (standingNodes(world).some(({ calico }) => calico?.unconfirmed))
+    return planReflectors(world, { reflectors: kept.map(({ name }) => name), usesBgp, leaving }, after);
   if (kept.length > 0) {
     draft.warnings.push({
       code: 'calico-reflectors-kept',

@@ -127,7 +127,9 @@ export class CalicoRollout {
         title: `Fetch Calico ${record.version}`,
         reason: 'its manifest is needed',
         phase: 'download',
-        run: async (context) => void (await fetchManifest(context, record)),
+        async run(context) {
+          await fetchManifest(context, record);
+        },
       });
     this.downloads.set(record.version, id);
     return id;

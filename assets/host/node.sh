@@ -30,14 +30,15 @@ kw_kubelet_up() {
 
 kw_await_kubelet() { kw_await kw_kubelet_up || kw_unit_failed kubelet.service; }
 
-kw_logs_of() { find /var/log/pods -path "*/kube-system_$1-*/$1/*.log" -newer "$manifests/$1.yaml" -printf '%T@ %p\n' 2>/dev/null || true; }
+# Only logs with something in them: that of a container which has just started is still empty.
+kw_logs_of() { find /var/log/pods -path "*/kube-system_$1-*/$1/*.log" -newer "$manifests/$1.yaml" -size +0 -printf '%T@ %p\n' 2>/dev/null || true; }
 
 kw_pod_failed() {
   local log
   log=$(kw_logs_of "$1" | sort -n | tail -n 1 | cut -d ' ' -f 2)
   echo "pod-failed $1" >&2
   if [ -n "$log" ]; then
-    tail -n 400 "$log" | cut -d ' ' -f 4- | grep -v '^ ' | tail -n 40 >&2 || true
+    tail -n 2000 "$log" | cut -d ' ' -f 4- | grep -v '^ ' | tail -n 40 >&2 || true
   else
     journalctl -q -o cat -n 300 -u kubelet.service | grep -F "$1" | tail -n 5 >&2 || true
   fi

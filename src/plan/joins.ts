@@ -4,7 +4,7 @@ import type { Machine } from '../components/machine.js';
 import { NODES } from '../kube/objects.js';
 import type { EtcdMember } from '../observe/observed.js';
 import type { ControlPlaneRecord } from '../observe/records.js';
-import { write } from '../procedures/context.js';
+import { markLeaving } from '../procedures/reset.js';
 import { foundEtcd, issueEtcdClient, joinEtcd } from '../procedures/dedicated-etcd.js';
 import { describeMembers, removeMember } from '../procedures/etcd-members.js';
 import { join } from '../procedures/join.js';
@@ -81,7 +81,7 @@ export function planReplacements(world: World, alsoLeaving: EtcdMember[], first:
         title: 'Mark the host as no longer joined',
         reason: 'its etcd member or data is gone',
         phase: 'join',
-        run: async (context) => void (await write(context, name, 'kw_membership leaving')),
+        run: (context) => markLeaving(context, name),
       });
     } else if (node && facts.membership === 'none') {
       draft.chain(name, {

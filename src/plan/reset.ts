@@ -104,7 +104,10 @@ export function planReset(world: World, { wipeEtcd = false }: ResetIntent): void
     });
     return;
   }
-  if (standing.length > 0) return planShrink(world, chosen);
+  if (standing.length > 0) {
+    planShrink(world, chosen);
+    return;
+  }
   draft.problems.push(
     ...world.machines
       .filter(({ name }) => world.inLimit(name))

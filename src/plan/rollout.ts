@@ -125,7 +125,14 @@ function gate({ draft }: World, after: After): After {
     phase: 'prepare',
     after,
   };
-  return [draft.add(null, { ...step, run: async (context) => void (await context.kube.get('/version')) })];
+  return [
+    draft.add(null, {
+      ...step,
+      run: async (context) => {
+        await context.kube.get('/version');
+      },
+    }),
+  ];
 }
 
 function planUpgradeStart(rollout: Rollout, after: After): After {
@@ -231,7 +238,9 @@ function planStage(rollout: Rollout, stage: Stage, first: After): After {
   const suffix = last ? '' : `-${stage.kubernetes}${repeats ? `-etcd-${stage.etcd}` : ''}`;
   const { nodes, etcdHosts } = membersOf(world);
   let after = first;
-  const then = (id: string | undefined): void => void (id !== undefined && (after = [id]));
+  const then = (id: string | undefined): void => {
+    if (id !== undefined) after = [id];
+  };
   const updateOf = (machine: Machine): NodeUpdate | undefined => {
     if (last) return nodeUpdateOf(world, machine);
     return isBehind(installedVersion(world.draft.installedOn(machine), 'kubelet'), stage.kubernetes)

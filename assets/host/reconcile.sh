@@ -124,6 +124,10 @@ kw_systemctl() {
 kw_unit_failed() {
   echo "unit-failed $1" >&2
   journalctl --sync 2>/dev/null || true
-  journalctl -q -o cat -n 40 --since -2min "_SYSTEMD_UNIT=$1" >&2 || true
+  # What it wrote while this script watched, or else its last lines.
+  local lines
+  lines=$(journalctl -q -o cat --since "-$((SECONDS + 1))s" "_SYSTEMD_UNIT=$1" | tail -n 200) || true
+  [ -n "$lines" ] || lines=$(journalctl -q -o cat -n 20 -u "$1") || true
+  echo "$lines" >&2
   exit 1
 }

@@ -12,6 +12,8 @@ export interface Artifact {
   checksumUrl: string;
   /** Where the executables lie inside the gzipped tar archive; absent for a bare binary. */
   archive?: { directory: string };
+  /** A Helm chart's name. `url` is then its repository's index, which gives the archive's address and checksum. */
+  chart?: string;
 }
 
 /** A plain file, the same for every architecture, whose checksum is known before it is fetched. */

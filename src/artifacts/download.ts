@@ -5,6 +5,7 @@ import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
 import { Failure, hasCode, messageOf } from '../base/errors.js';
+import type { Settings } from '../cluster/settings.js';
 import type { Fetchable } from './catalog.js';
 import { publishedHash } from './checksum.js';
 import { downloadFailed } from './failures.js';
@@ -14,6 +15,7 @@ import { fileName, shown, type Source } from './sources.js';
 export interface Download {
   artifact: Fetchable;
   source: Source;
+  sources: Settings['artifacts'];
   signal: AbortSignal;
   onProgress: (done: number, total: number) => void;
 }
@@ -48,8 +50,11 @@ async function unpack(archive: string, into: string, source: Source): Promise<vo
 
 /** Fetches an artifact, checks it, and leaves its executables in an empty folder. */
 export async function download(http: Http, job: Download, into: string): Promise<void> {
-  const { artifact, source, signal, onProgress } = job;
-  const expected = await expectedHash(http, job);
+  const { artifact, signal, onProgress } = job;
+  const { source, hash: expected } =
+    'chart' in artifact && artifact.chart !== undefined
+      ? await (await import('./chart-index.js')).locateChart(http, artifact.chart, job)
+      : { source: job.source, hash: await expectedHash(http, job) };
   const path = join(into, '.download');
   const hash = createHash('sha256');
   await pipeline(

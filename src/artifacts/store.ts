@@ -92,7 +92,8 @@ export class ArtifactStore {
     const onProgress = (done: number, total: number): void => {
       for (const caller of callers) caller.onProgress(done, total);
     };
-    const result = this.obtain(name, { artifact, source, signal: controller.signal, onProgress }).catch(
+    const sources = this.settings.artifacts;
+    const result = this.obtain(name, { artifact, source, sources, signal: controller.signal, onProgress }).catch(
       (error: unknown) => {
         // Marks the job as spent, so that a retry starts a new one.
         controller.abort();

@@ -1,4 +1,5 @@
 import type { Problem } from '../base/errors.js';
+import { checkAddons } from './checks/addons.js';
 import { checkCalicoValues } from './checks/calico.js';
 import { checkComponents } from './checks/components.js';
 import { checkHosts } from './checks/hosts.js';
@@ -8,7 +9,7 @@ import type { Settings } from './settings.js';
 
 /** What the schema cannot see: settings that are valid alone but not together. */
 export function checkSettings(settings: Settings, locate: Cluster['locate']): Problem[] {
-  return [checkComponents, checkHosts, checkNetwork, checkCalicoValues]
+  return [checkAddons, checkComponents, checkHosts, checkNetwork, checkCalicoValues]
     .flatMap((check) => [...check(settings)])
     .map(({ path, ...problem }) => ({ ...problem, ...locate(path) }));
 }

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { addon } from './addons/schema.js';
 import * as field from './fields.js';
 
 // The schema holds no defaults: a parsed file is exactly what its author set. Defaults are in settings.ts.
@@ -153,8 +154,6 @@ const registry = z
     password: field.secret,
   })
   .partial();
-
-const addon = z.strictObject({});
 
 const optionalSections = z
   .strictObject({

@@ -5,6 +5,7 @@ import { checkSettings } from '../cluster/checks.js';
 import type { Cluster, PartialSpec } from '../cluster/cluster.js';
 import { clusterSchema } from '../cluster/schema.js';
 import { settingsOf } from '../cluster/settings.js';
+import { resolveAddonPaths } from './addon-paths.js';
 import type { Obstacle } from './dialects/rules.js';
 import { pathOf, problemOfIssue } from './issues.js';
 import { applyOverride } from './overrides.js';
@@ -88,6 +89,7 @@ export function assemble(draft: Draft, overrides: string[]): { cluster?: Cluster
   const result = (draft.inventory ? versionOptional : clusterSchema).safeParse(data);
   for (const issue of result.error?.issues ?? []) problems.push(problemOfIssue(issue, tree));
   const valid = resolvePaths(result.data ?? salvage(data), locate);
+  if (valid.addons) valid.addons = resolveAddonPaths(valid.addons, locate);
   const cluster: Cluster = {
     spec: { ...valid, name: valid.name ?? 'cluster', hosts: valid.hosts ?? [] },
     defaults: draft.inventory?.defaults ?? {},

@@ -23,6 +23,9 @@ export function withoutSecrets(value: unknown): unknown {
 /** The settings in the cluster file's shape, fit to print. */
 export function redact(settings: Settings): Settings {
   const { apiVersion, kind, name, ...rest } = settings;
+  // Nothing says which of a chart's values are secret.
+  const addons = Object.entries(rest.addons ?? {}).map(([key, { values, ...addon }]) => [key, addon] as const);
+  if (rest.addons) rest.addons = Object.fromEntries(addons);
   // Every secret is optional in the schema, so the result is still a Settings.
   return withoutSecrets({ apiVersion, kind, name, ...rest }) as Settings;
 }

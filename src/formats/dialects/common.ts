@@ -1,7 +1,7 @@
 import type { Rule, Shipped } from './dialect.js';
 import type { Values } from './values.js';
 
-export const ADD_ON = 'Add-ons are not installed from an inventory; install it with Helm afterwards.';
+export const ADD_ON = 'No preset takes it; set it under addons, as a chart or as values.';
 export const OWN_LAYOUT = "Kubewright uses kubeadm's usual paths.";
 export const OTHER_RUNTIME = 'It is for a container runtime other than containerd.';
 export const OTHER_NETWORK = 'It is for a network plugin that Kubewright does not install.';
@@ -55,7 +55,7 @@ export function networkPlugin(name: string, plugins: Record<string, string>): Ru
     if (plugin === undefined || Object.hasOwn(plugins, plugin)) return plugin && plugins[plugin];
     throw values.unsupported(
       `${name} is ${plugin}, and Kubewright installs only calico or bridge.`,
-      `--set network.plugin=calico, or --set network.plugin=none and install ${plugin} yourself`,
+      `--set network.plugin=calico, or --set network.plugin=none and give ${plugin} as an add-on with podNetwork`,
     );
   };
   const known = Object.entries(plugins).map(([from, to]) => (from === to ? `\`${to}\`` : `\`${from}\` (as \`${to}\`)`));

@@ -1,6 +1,7 @@
 import type { Role } from '../../cluster/schema.js';
 import { SUGGESTED_VERSION } from '../../cluster/versions.js';
 import { childOf } from '../tree.js';
+import { OPENSHIFT_ADDONS } from './addons.js';
 import { commaList, convert, copy, pairOf, recordOf, unlessEmpty } from './common.js';
 import type { Dialect, Rule } from './dialect.js';
 import { textIn, type Values } from './values.js';
@@ -115,7 +116,7 @@ export const openshift: Dialect = {
       read: labelsOf,
     },
   ],
-  clusterRules: CLUSTER_RULES,
+  clusterRules: [...CLUSTER_RULES, ...OPENSHIFT_ADDONS],
   restrictions: [
     { name: 'openshift_use_crio', allowed: ['false'], why: 'the only container runtime is containerd' },
     { name: 'openshift_cloudprovider_kind', allowed: [''], why: 'no cloud controller is installed' },
@@ -126,7 +127,7 @@ export const openshift: Dialect = {
   },
   shipped: { debug_level: 2 },
   reasons: [
-    [/glusterfs/, 'GlusterFS is not installed; its hosts become labelled workers.'],
+    [/glusterfs/, 'GlusterFS is not installed; its hosts become labelled workers, for the storage preset.'],
     [/^openshift_disable_check$/, 'Checks are waived with preflight.waive.'],
     [/^(openshift|osm|os|oreg)_/, 'It is for OpenShift, and Kubewright installs plain Kubernetes.'],
   ],

@@ -44,7 +44,7 @@ describe('Kubespray', () => {
       ],
     });
     expect(loaded.cluster?.groups.rack).toEqual(['rack01', 'rack02']);
-    expect(ignoredIn(loaded)).toEqual(['enable_nodelocaldns', 'metrics_server_enabled', 'ntp_enabled']);
+    expect(ignoredIn(loaded)).toEqual(['enable_nodelocaldns', 'ntp_enabled']);
   });
 
   it("keeps Kubespray's defaults apart from what was set", async () => {

@@ -1,17 +1,8 @@
 import { isIP } from 'node:net';
 import { milliseconds } from '../../../cluster/fields.js';
 import type { Role } from '../../../cluster/schema.js';
-import {
-  ADD_ON,
-  convert,
-  copy,
-  domainOf,
-  networkPlugin,
-  NO_DNS_CACHE,
-  numeric,
-  recordOf,
-  unlessEmpty,
-} from '../common.js';
+import { KUBEASZ_ADDONS } from '../addons.js';
+import { convert, copy, domainOf, networkPlugin, NO_DNS_CACHE, numeric, recordOf, unlessEmpty } from '../common.js';
 import type { Dialect, Rule } from '../dialect.js';
 import { textIn, type Values } from '../values.js';
 import { REASONS, SHIPPED } from './shipped.js';
@@ -143,7 +134,7 @@ export const kubeasz: Dialect = {
       read: ({ host }) => (isIP(host.name) ? host.name : undefined),
     },
   ],
-  clusterRules: CLUSTER_RULES,
+  clusterRules: [...CLUSTER_RULES, ...KUBEASZ_ADDONS],
   restrictions: [
     { name: 'CONTAINER_RUNTIME', allowed: ['containerd'], why: 'the only container runtime is containerd' },
     { name: 'SECURE_PORT', allowed: ['6443'], why: 'the API server listens on 6443' },
@@ -158,7 +149,6 @@ export const kubeasz: Dialect = {
   reasons: REASONS,
   remark: (cluster) => {
     if (cluster.flag('ENABLE_LOCAL_DNS_CACHE') ?? true) cluster.ignore('ENABLE_LOCAL_DNS_CACHE', NO_DNS_CACHE);
-    if (cluster.flag('metricsserver_install') ?? true) cluster.ignore('metricsserver_install', ADD_ON);
     if (cluster.flag('ENABLE_MIRROR_REGISTRY') ?? true) {
       cluster.ignore('ENABLE_MIRROR_REGISTRY', "kubeasz's public mirrors are not used; see artifacts.registries.");
     }

@@ -1,5 +1,6 @@
 import { isIP } from 'node:net';
 import type { Role } from '../../../cluster/schema.js';
+import { KUBESPRAY_ADDONS } from '../addons.js';
 import { convert, copy, NO_DNS_CACHE } from '../common.js';
 import type { Dialect, Restriction, Rule } from '../dialect.js';
 import type { Values } from '../values.js';
@@ -86,7 +87,7 @@ export const kubespray: Dialect = {
   memberGroups: ['kube_control_plane', 'kube_node', 'calico_rr', 'etcd'],
   rolesOf,
   hostRules: HOST_RULES,
-  clusterRules: [...KUBERNETES_RULES, ...NETWORK_RULES, ...DOWNLOAD_RULES],
+  clusterRules: [...KUBERNETES_RULES, ...NETWORK_RULES, ...DOWNLOAD_RULES, ...KUBESPRAY_ADDONS],
   restrictions: RESTRICTIONS,
   defaults: {
     name: 'cluster.local',

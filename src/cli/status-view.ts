@@ -36,6 +36,15 @@ export function renderStatus(status: Status, output: Output): string[] {
         member.sizeBytes === null ? '-' : megabytes(member.sizeBytes),
       ]),
     ),
+    ...section(
+      ['ADD-ON', 'NAMESPACE', 'CHART', 'STATE'],
+      status.addons.map(({ name: addon, namespace, chart, version, state }) => [
+        addon,
+        namespace,
+        chart === null ? '-' : `${chart} ${version ?? ''}`,
+        state,
+      ]),
+    ),
     ...(status.problems.length > 0 ? ['', ...renderProblems(status.problems, output)] : []),
   ];
 }

@@ -4,6 +4,7 @@ import { API_PORT, PROXY_PORT } from '../cluster/layout.js';
 import type { Host, Settings } from '../cluster/settings.js';
 import type { Facts } from '../observe/facts.js';
 import type { Credentials } from '../ssh/tls.js';
+import type { AddonMaterials } from './addons/contents.js';
 
 /** A host of the file, with what is known of it. */
 export interface Machine extends Host {
@@ -14,6 +15,7 @@ export interface Machine extends Host {
 
 /** The contents of the local files and secrets that the cluster file names. */
 export interface Materials {
+  addons?: AddonMaterials;
   externalEtcd: Credentials;
   registries: Record<string, { ca?: string; password?: string }>;
 }

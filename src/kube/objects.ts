@@ -43,7 +43,8 @@ export interface ContainerStatus {
   image: string;
   ready: boolean;
   restartCount: number;
-  state?: { waiting?: { reason?: string; message?: string } };
+  state?: { waiting?: { reason?: string; message?: string }; terminated?: { exitCode: number; reason?: string } };
+  lastState?: { terminated?: { exitCode: number; reason?: string } };
 }
 
 export interface Pod extends KubeObject {

@@ -4,6 +4,7 @@ import { ANNOTATIONS, TOKEN_DESCRIPTION } from '../cluster/layout.js';
 import type { Kube } from '../kube/client.js';
 import * as objects from '../kube/objects.js';
 import { calicoNode, observeCalico } from './calico.js';
+import { observeAddons } from './addons.js';
 import type { BlockingBudget, ClusterState, Managed, NodeState } from './observed.js';
 import { parseControlPlaneRecord, type EncryptionKey } from './records.js';
 
@@ -120,6 +121,7 @@ export async function observeCluster(kube: Kube): Promise<ClusterState> {
   const inputs = ({ metadata }: objects.Workload): string | undefined => metadata.annotations?.[ANNOTATIONS.inputs];
   return {
     nodes,
+    addons: await observeAddons(kube),
     uploaded:
       controlPlane === undefined
         ? undefined

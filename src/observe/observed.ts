@@ -3,6 +3,7 @@ import type { Host } from '../cluster/settings.js';
 import type { Taint } from '../kube/objects.js';
 import type { EtcdRoute } from './access.js';
 import type { CalicoNode, CalicoState } from './calico.js';
+import type { AddonState } from './addons.js';
 import type { Facts } from './facts.js';
 import type { ControlPlaneRecord, EncryptionKey } from './records.js';
 
@@ -52,6 +53,7 @@ export interface BlockingBudget {
 
 export interface ClusterState {
   nodes: Map<string, NodeState>;
+  addons?: Map<string, AddonState>;
   /** What was last uploaded for kubeadm. */
   uploaded?: ControlPlaneRecord;
   /** The key with which every secret was last rewritten. */

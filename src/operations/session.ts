@@ -5,6 +5,7 @@ import { findHosts } from '../cluster/identity.js';
 import { selectHosts } from '../cluster/patterns.js';
 import { readNamedFile, revealSecret } from '../cluster/secrets.js';
 import { settingsOf, type Host, type Settings } from '../cluster/settings.js';
+import { readAddons } from '../components/addons/contents.js';
 import type { Materials } from '../components/machine.js';
 import { Access } from '../observe/access.js';
 import { observe } from '../observe/observe.js';
@@ -53,7 +54,7 @@ export class Session {
     this.settings = settingsOf(cluster);
     this.concurrency = options.concurrency ?? DEFAULT_CONCURRENCY;
     try {
-      this.materials = materialsOf(this.settings);
+      this.materials = { ...materialsOf(this.settings), addons: readAddons(this.settings) };
       for (const host of this.settings.hosts) targetOf(host, this.settings.ssh, options);
     } catch (error) {
       throw error instanceof Failure ? new Refusal([error.problem]) : error;

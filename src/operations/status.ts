@@ -9,6 +9,7 @@ import { controlPlaneAilment } from '../plan/repair.js';
 import { etcdUnavailable } from '../plan/wipe.js';
 import { controlPlanesOf, worldOf, type World } from '../plan/world.js';
 import { isWorking } from '../procedures/health.js';
+import { addonStatus } from './addon-status.js';
 import { withSession } from './session.js';
 import type { ConnectOptions, Status } from './types.js';
 
@@ -117,11 +118,13 @@ export function status(cluster: Cluster, options: ConnectOptions = {}): Promise<
           ]
         : [];
     const foreign = world.machines.flatMap((machine) => foreignCluster(world, machine) ?? []);
+    const { addons, problems: addonProblems } = addonStatus(world);
     const problems = [
       ...foreign,
       ...unfinished,
       ...clusterProblems(world),
       ...world.hosts.flatMap((observation) => hostProblems(world, observation)),
+      ...addonProblems,
     ];
     return {
       name: world.settings.name,
@@ -146,6 +149,7 @@ export function status(cluster: Cluster, options: ConnectOptions = {}): Promise<
           sizeBytes,
         })),
       },
+      addons,
       problems,
     };
   });

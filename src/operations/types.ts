@@ -29,6 +29,15 @@ export interface ChangeOptions extends ConnectOptions {
 
 export type Health = 'healthy' | 'unhealthy' | 'unknown';
 
+export interface AddonStatus {
+  name: string;
+  namespace: string;
+  /** Ready, NotReady, differs from the file, half installed, not installed, disabled or not in the file. */
+  state: string;
+  chart: string | null;
+  version: string | null;
+}
+
 export interface Status {
   name: string;
   clusterId: string | null;
@@ -49,6 +58,7 @@ export interface Status {
     mode: string;
     members: { name: string; health: Health; leader: boolean; version: string | null; sizeBytes: number | null }[];
   };
+  addons: AddonStatus[];
   /** Each unhealthy thing, with its cause and the command that mends it. */
   problems: Problem[];
 }

@@ -7,6 +7,7 @@ import { isLiveControlPlane } from '../observe/hosts.js';
 import { etcdUrl } from '../observe/observe.js';
 import type { Observed } from '../observe/observed.js';
 import { lockedProblem } from '../ssh/lock.js';
+import { planAddons } from './addons.js';
 import { planConvergence } from './converge.js';
 import { founderOf, planInstall } from './install.js';
 import type { ApplyIntent, Intent } from './intent.js';
@@ -49,7 +50,9 @@ function planApply(world: World, intent: ApplyIntent): void {
   preflight(world);
   if (!world.hosts.some(isLiveControlPlane)) {
     const founder = founderOf(world);
-    if (founder && !planRepair(world)) planInstall(world, intent, founder);
+    if (!founder || planRepair(world)) return;
+    planInstall(world, intent, founder);
+    planAddons(world, intent, founder);
     return;
   }
   if (intent.wipeEtcd)
@@ -61,6 +64,7 @@ function planApply(world: World, intent: ApplyIntent): void {
   if (!observed.cluster) draft.problems.push(apiUnavailable(world));
   else if (observed.etcd.health !== 'healthy') draft.problems.push(etcdUnavailable(world));
   else planConvergence(world, intent, observed.cluster);
+  if (draft.problems.length === 0) planAddons(world, intent);
 }
 
 function etcdRoutesOf({ settings, machines, observed }: World): EtcdRoute[] {

@@ -91,11 +91,10 @@ export async function podFailure(context: Context, what: string, pods: Pod[]): P
       path: `${podPath(pod)}/log?container=${container.name}&tailLines=4`,
       accept: '*/*',
     });
-    return failure(
-      'workload-not-ready',
-      `its container ${container.name} ${container.restartCount > 0 ? 'keeps stopping' : 'fails its readiness check'}.`,
-      lastLines(log.body),
-    );
+    const { exitCode, reason: how } = container.state?.terminated ?? container.lastState?.terminated ?? {};
+    const ending = exitCode === undefined ? '' : how === 'OOMKilled' ? ', out of memory' : `, with status ${exitCode}`;
+    const behaviour = container.restartCount > 0 ? 'keeps stopping' : ending ? 'stopped' : 'fails its readiness check';
+    return failure('workload-not-ready', `its container ${container.name} ${behaviour}${ending}.`, lastLines(log.body));
   }
   const events = await context.kube.list<{ message: string }>(
     `/api/v1/namespaces/${pod.metadata.namespace ?? ''}/events`,

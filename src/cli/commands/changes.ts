@@ -11,7 +11,7 @@ function limitOption(command: Command): Command {
 
 function applyOptions(command: Command): Command {
   return limitOption(command)
-    .option('--prune', 'remove nodes that are no longer in the file')
+    .option('--prune', 'remove nodes and add-ons that are no longer in the file')
     .option('--wipe-etcd', "delete an earlier cluster's objects from etcd, after saving a snapshot");
 }
 

@@ -1,0 +1,43 @@
+import { gunzipSync, gzipSync } from 'node:zlib';
+import type { Kube } from './client.js';
+import type { ConfigMap, KubeObject } from './objects.js';
+
+// Helm keeps each revision of a release in a Secret: labels for finding it, and gzipped JSON in base64.
+
+export interface Revision {
+  path: string;
+  number: number;
+  /** Such as deployed, failed, pending-upgrade or uninstalling. */
+  status: string;
+}
+
+export interface Release {
+  info: { status: string; description?: string };
+  chart: { metadata: { name: string } };
+  manifest?: string;
+}
+
+const METADATA_ONLY = 'application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1';
+
+export async function lastRevision(kube: Kube, namespace: string, name: string): Promise<Revision | undefined> {
+  const secrets = `/api/v1/namespaces/${namespace}/secrets`;
+  const query = new URLSearchParams({ labelSelector: `owner=helm,name=${name}` }).toString();
+  const list = await kube.call<{ items: KubeObject[] | null }>({ path: `${secrets}?${query}`, accept: METADATA_ONLY });
+  return (list?.items ?? [])
+    .map(({ metadata: { name: secret, labels } }) => ({
+      path: `${secrets}/${secret}`,
+      number: Number(labels?.version),
+      status: labels?.status ?? 'unknown',
+    }))
+    .sort((left, right) => right.number - left.number)[0];
+}
+
+export async function readRelease(kube: Kube, { path }: Revision): Promise<Release> {
+  const secret = await kube.call<ConfigMap>({ path });
+  return JSON.parse(gunzipSync(Buffer.from(atob(secret?.data?.release ?? ''), 'base64')).toString()) as Release;
+}
+
+export async function writeRelease(kube: Kube, { path }: Revision, release: Release): Promise<void> {
+  const data = { release: btoa(gzipSync(JSON.stringify(release)).toString('base64')) };
+  await kube.patch(path, { metadata: { labels: { status: release.info.status } }, data });
+}

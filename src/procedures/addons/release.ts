@@ -1,0 +1,80 @@
+import { Failure } from '../../base/errors.js';
+import { namedObjectsIn, type Manifest } from '../../components/addons/manifests.js';
+import { lastRevision, readRelease, writeRelease, type Release, type Revision } from '../../kube/releases.js';
+import { pathOf, Resources, type Reference } from '../../kube/resources.js';
+import { isWorkload } from '../../kube/workloads.js';
+import type { Context } from '../context.js';
+import { helmUninstall, type HelmPlace, type Named } from './helm.js';
+import { holdsData } from './objects.js';
+
+const KEEP = { metadata: { annotations: { 'helm.sh/resource-policy': 'keep' } } };
+
+const isInFlight = ({ status }: Revision): boolean => status.startsWith('pending-') || status === 'uninstalling';
+
+function objectsOf({ name }: Named, { manifest = '' }: Release): Manifest[] {
+  return namedObjectsIn(manifest, `The Helm release ${name}`);
+}
+
+async function located({ kube }: Context, { namespace }: Named, objects: Manifest[]): Promise<Reference[]> {
+  const resources = new Resources(kube);
+  const references: Reference[] = [];
+  for (const object of objects) references.push(...[(await resources.locate(object, namespace)) ?? []].flat());
+  return references;
+}
+
+/** For a release that no run of ours left unfinished: it is taken over only if it is at rest and of the same chart. */
+export async function checkRelease({ kube }: Context, named: Named, chart: string | undefined): Promise<void> {
+  const { name, namespace } = named;
+  const revision = await lastRevision(kube, namespace, name);
+  if (!revision) return;
+  const conflict = (what: string, next: string): Failure =>
+    new Failure({ code: 'addon-conflict', message: `The Helm release ${namespace}/${name} ${what}.`, next });
+  if (isInFlight(revision))
+    throw conflict(
+      `is ${revision.status} by someone else's command`,
+      'Let it end or roll it back, then run the same command.',
+    );
+  const found = (await readRelease(kube, revision)).chart.metadata.name;
+  if (chart !== undefined && found !== chart)
+    throw conflict(`is someone else's, of the chart ${found}`, 'Give the add-on another name or namespace.');
+}
+
+/** Helm deletes whatever its stored manifest lists, so what holds data is taken out of that first. */
+export async function uninstallRelease(context: Context, place: HelmPlace, named: Named): Promise<void> {
+  const revision = await lastRevision(context.kube, named.namespace, named.name);
+  if (!revision) return;
+  const release = await readRelease(context.kube, revision);
+  const rest = objectsOf(named, release).filter((object) => !holdsData(object));
+  const manifest = rest.map((object) => `---\n${JSON.stringify(object)}\n`).join('');
+  await writeRelease(context.kube, revision, { ...release, manifest });
+  await helmUninstall(context, place, named);
+}
+
+/**
+ * Readies a release for an upgrade. The hosts' locks say that no Helm of ours still runs, so a revision in flight was
+ * cut off. Marked as failed, it keeps its history, and Helm goes on from it.
+ */
+export async function settleRelease(context: Context, place: HelmPlace, named: Named): Promise<void> {
+  const revision = await lastRevision(context.kube, named.namespace, named.name);
+  if (!revision) return;
+  if (revision.status === 'uninstalling') return uninstallRelease(context, place, named);
+  const release = await readRelease(context.kube, revision);
+  if (isInFlight(revision)) {
+    const info = { ...release.info, status: 'failed', description: 'Interrupted' };
+    await writeRelease(context.kube, revision, { ...release, info });
+  }
+  // An upgrade deletes what the chart no longer has, unless the object itself says otherwise.
+  for (const reference of await located(context, named, objectsOf(named, release).filter(holdsData)))
+    await context.kube.patch(pathOf(reference), KEEP);
+}
+
+/** The number of a release's newest revision, and the workloads in it. */
+export async function deployedRelease(
+  context: Context,
+  named: Named,
+): Promise<{ revision?: number; workloads: Reference[] }> {
+  const revision = await lastRevision(context.kube, named.namespace, named.name);
+  const objects = revision ? objectsOf(named, await readRelease(context.kube, revision)) : [];
+  const builtIn = objects.filter(({ apiVersion }) => /^(apps|batch)\//.test(apiVersion));
+  return { revision: revision?.number, workloads: (await located(context, named, builtIn)).filter(isWorkload) };
+}

@@ -1,0 +1,30 @@
+import { Failure } from '../../base/errors.js';
+import { REPLICATED } from '../../cluster/addons/presets.js';
+import { lastRevision } from '../../kube/releases.js';
+import { recordPath, type AddonRecord } from '../../observe/addons.js';
+import type { Context } from '../context.js';
+import { saveRecord } from './deploy.js';
+import type { HelmPlace } from './helm.js';
+import { deleteObjects } from './objects.js';
+import { uninstallRelease } from './release.js';
+
+/** OLM makes this at run time. Without its pods, it would keep every namespace from being deleted. */
+const PACKAGE_API = '/apis/apiregistration.k8s.io/v1/apiservices/v1.packages.operators.coreos.com';
+
+/** Takes an add-on away, except its CRDs, namespaces and volumes. The record goes last. */
+export async function removeAddon(context: Context, helm: HelmPlace, record: AddonRecord): Promise<void> {
+  const { name, namespace, chart, preset } = record;
+  if (preset?.variant === REPLICATED && (await lastRevision(context.kube, namespace, name))) {
+    throw new Failure({
+      code: 'addon-holds-data',
+      message: "Longhorn's own removal deletes every volume, so Kubewright does not start it.",
+      next: `Move the data, uninstall the Helm release ${namespace}/${name} as Longhorn documents, then run the same command.`,
+    });
+  }
+  // If the add-on is enabled again after a crash here, all of it is applied again.
+  await saveRecord(context, { ...record, inputs: {}, finished: false });
+  await deleteObjects(context, name, record.objects);
+  if (chart) await uninstallRelease(context, helm, record);
+  if (preset && name === 'catalog') await context.kube.delete(PACKAGE_API);
+  await context.kube.delete(recordPath(name));
+}

@@ -1,6 +1,7 @@
 import { join } from 'node:path';
 import { pathIn, type LabRecord, type Source } from '../record.js';
 import { together } from '../system.js';
+import { helmRelease, traefikImage } from './addons.js';
 import type { BuildCache } from './cache.js';
 import { copy, merge, share } from './files.js';
 import { hostImage } from './host-image.js';
@@ -26,9 +27,11 @@ export async function buildArtifacts(
     hostImage(cache),
     tools(cache),
     together(
-      packaged ? [runtimeReleases(cache), ...versions.map((version) => kubernetesReleases(cache, version))] : [],
+      packaged
+        ? [runtimeReleases(cache), helmRelease(cache), ...versions.map((version) => kubernetesReleases(cache, version))]
+        : [],
     ),
-    together(packaged ? [ownImages(cache), upstreamImages(cache, versions)] : [ownImages(cache)]),
+    together(packaged ? [ownImages(cache), upstreamImages(cache, versions), traefikImage(cache)] : [ownImages(cache)]),
   ]);
   return { hostImage: image, tools: toolsFolder, releases: releases.flat(), images: images.flat() };
 }

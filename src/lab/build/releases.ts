@@ -75,7 +75,7 @@ export async function runtimeReleases(cache: BuildCache): Promise<string[]> {
   ]);
 }
 
-function publish(cache: BuildCache, name: string, release: Release): Promise<string> {
+export function publish(cache: BuildCache, name: string, release: Release): Promise<string> {
   return cache.folder(`release-${name}`, release, async (folder) => {
     const file = join(folder, release.path);
     if (typeof release.content === 'string') await copy(release.content, file);

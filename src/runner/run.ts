@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import { problemOf, type Problem } from '../base/errors.js';
 import { now, type Emit, type RunResult, type StepState } from './events.js';
 import { retrying } from './retry.js';
@@ -52,6 +53,8 @@ function followersOf<Context>(steps: Step<Context>[]): Map<string, Step<Context>
 /** Runs each step as soon as those it waits for are done. A failure skips only the steps that wait for it. */
 export async function runSteps<Context>(steps: Step<Context>[], options: RunOptions<Context>): Promise<RunResult> {
   const { signal, emit } = options;
+  // Every download and command in flight listens to it.
+  setMaxListeners(0, signal);
   const followers = followersOf(steps);
   const blockers = new Map(steps.map((step) => [step, step.after.length]));
   const ready = steps.filter((step) => step.after.length === 0);

@@ -143,7 +143,7 @@ describe('a kubeasz folder, on the hosts that were reset', () => {
 
   it('installs with three dedicated etcd members', async () => {
     saveKubeasz(['cp1', 'w1', 'w2']);
-    save('k8s-01/config.yml', merge({ K8S_VER: '1.34.3' }, labSettings()));
+    save('k8s-01/config.yml', merge({ K8S_VER: '1.34.3', metricsserver_install: 'no' }, labSettings()));
     await rig.succeed(['apply', '-f', 'k8s-01']);
     expect(await rig.nodes()).toEqual({ 'master-01': 'Ready v1.34.3' });
     expect(await members()).toBe(3);

@@ -23,7 +23,10 @@ function* checkSource({ name, chart, manifests }: Addon, spec: AddonSpec): Gener
     path: ['addons', name, key],
     next,
   });
-  if (!chart && manifests.length === 0) return yield unknownPreset(name);
+  if (!chart && manifests.length === 0) {
+    yield unknownPreset(name);
+    return;
+  }
   if (manifests.some((each) => typeof each === 'string' && each.includes('://')))
     yield wrong('manifests', 'has a URL without a checksum', 'Write it as { url: ..., sha256: ... }.');
   if (!chart) {

@@ -21,6 +21,7 @@ describe('Kubespray', () => {
     const loaded = await load(fixture('kubespray/inventory.ini'));
     expect(loaded.cluster?.spec).toEqual({
       name: 'shop.test',
+      addons: { metrics: { enabled: true } },
       kubernetes: { version: '1.34.3' },
       network: { pods: ['10.200.0.0/16'], dns: { domain: 'shop.test' } },
       ssh: {

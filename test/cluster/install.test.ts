@@ -6,6 +6,7 @@ import { cutHost, mendHost, restartHost } from '../../src/lab/index.js';
 import { differences, hostState } from '../support/host-state.js';
 import { eventually, useRig } from '../support/rig.js';
 import { deployWeb, expectServiceReachable } from '../support/workloads.js';
+import { addonsScenario } from './scenarios/addons.js';
 
 const NODES = ['cp1', 'w1', 'w2'];
 const SUDO_PASSWORD = "s3cret 'sudo' $word";
@@ -274,6 +275,9 @@ describe('the installed cluster', () => {
     expect((await rig.succeed(['apply'])).done).toEqual(expect.arrayContaining(['w2/os', 'w2/api-proxy', 'w2/update']));
     await rig.expectConverged();
   });
+
+  it('takes add-ons: Traefik by Helm serves an Ingress, and a selector that matches nothing is named', () =>
+    addonsScenario(rig));
 
   it('comes back by itself after all hosts restart, and turns swap off again', async () => {
     // The lab may not call swapoff, so a stand-in shows that the boot does.

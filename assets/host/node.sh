@@ -73,6 +73,8 @@ kw_gone() { [ -z "$1" ] || [ ! -e "/proc/$1" ]; }
 kw_stop_pods() {
   local pod pid pids=()
   for pod; do
+    # A dedicated or external etcd on this host has the same port, and is no static pod.
+    [ -f "$generated/$pod.yaml" ] || continue
     pids+=($(kw_pid_of "$pod"))
     rm -f "$manifests/$pod.yaml"
   done

@@ -7,7 +7,7 @@ const layers = [
   ['procedures'],
   ['components'],
   ['observe'],
-  ['kube', 'etcd'],
+  ['kube', 'etcd', 'bundle'],
   ['ssh', 'artifacts'],
   ['cluster', 'runner'],
   ['base'],

@@ -1,4 +1,5 @@
 import { unescape } from 'node:querystring';
+import { rootCertificates } from 'node:tls';
 import ipaddr from 'ipaddr.js';
 import { Agent, EnvHttpProxyAgent, request, type Dispatcher } from 'undici';
 import { Failure } from '../base/errors.js';
@@ -10,6 +11,9 @@ export interface ReadOptions {
   maxBytes: number;
   /** `total` is 0 when the server does not say. */
   onProgress?: (done: number, total: number) => void;
+  accept?: string;
+  /** Gives the Authorization header for the first server alone. After a 401 it is asked once more, with the challenge. */
+  authorize?: (challenge?: string) => Promise<string | undefined>;
 }
 
 const MAX_REDIRECTS = 10;
@@ -65,23 +69,28 @@ export class Http {
   private readonly proxied: Dispatcher;
   private readonly noProxy: string[];
 
-  constructor(proxy: Settings['proxy'], stallMs: number) {
-    const timeouts = { headersTimeout: stallMs, bodyTimeout: stallMs };
+  constructor(proxy: Settings['proxy'], stallMs: number, { ca, insecure }: { ca?: string; insecure?: boolean } = {}) {
+    const tls = {
+      ...(ca !== undefined && { ca: [...rootCertificates, ca] }),
+      ...(insecure && { rejectUnauthorized: false }),
+    };
+    const shared = { headersTimeout: stallMs, bodyTimeout: stallMs, connect: tls };
     this.noProxy = [...(proxy?.noProxy ?? []), ...fromEnvironment('no_proxy').split(/[\s,]+/)].filter(Boolean);
     this.proxied = new EnvHttpProxyAgent({
-      ...timeouts,
+      ...shared,
+      requestTls: tls,
       httpProxy: proxyUrl(proxy?.http ?? fromEnvironment('http_proxy')),
       httpsProxy: proxyUrl(proxy?.https ?? fromEnvironment('https_proxy')),
       noProxy: this.noProxy.includes('*') ? '*' : this.noProxy.join(','),
       // Most proxies allow CONNECT only to port 443.
       proxyTunnel: false,
     });
-    this.direct = new Agent(timeouts);
+    this.direct = new Agent(shared);
   }
 
   async *read(url: URL, options: ReadOptions): AsyncGenerator<Buffer> {
     try {
-      const { body, headers } = await this.follow(url, options.signal);
+      const { body, headers } = await this.follow(url, options);
       const total = Number(headers['content-length'] ?? 0);
       let done = 0;
       for await (const chunk of body as AsyncIterable<Buffer>) {
@@ -102,16 +111,25 @@ export class Http {
     await Promise.all([this.direct.destroy(), this.proxied.destroy()]);
   }
 
-  private async follow(first: URL, signal: AbortSignal): Promise<Dispatcher.ResponseData> {
+  private async follow(first: URL, { signal, accept, authorize }: ReadOptions): Promise<Dispatcher.ResponseData> {
     let url = first;
+    let authorization = await authorize?.();
+    let challenged = false;
     for (let hop = 0; hop <= MAX_REDIRECTS; hop++) {
       // undici knows names in NO_PROXY, but not address ranges.
       const dispatcher = this.noProxy.some((range) => inRange(url, range)) ? this.direct : this.proxied;
-      const headers = headersFor(url);
+      const isOwn = url.origin === first.origin;
+      const headers = { ...headersFor(url), accept, ...(isOwn && authorization !== undefined && { authorization }) };
       const response = await request(url.origin + url.pathname + url.search, { dispatcher, headers, signal });
       if (response.statusCode === 200) return response;
       await response.body.dump();
-      const { location } = response.headers;
+      const { location, 'www-authenticate': challenge = '' } = response.headers;
+      if (response.statusCode === 401 && authorize && isOwn && !challenged) {
+        challenged = true;
+        const sent = authorization;
+        authorization = await authorize(String(challenge));
+        if (authorization !== sent) continue;
+      }
       if (!REDIRECTS.has(response.statusCode) || typeof location !== 'string') {
         throw statusFailure(first, url, response.statusCode);
       }

@@ -1,6 +1,7 @@
 #!/usr/bin/env node
 import { readFileSync } from 'node:fs';
 import { Command, CommanderError } from 'commander';
+import { registerBundle } from './commands/bundle.js';
 import { registerChanges } from './commands/changes.js';
 import { registerInit } from './commands/init.js';
 import { registerLab } from './commands/lab.js';
@@ -39,6 +40,7 @@ function createProgram(): Command {
     registerChanges,
     registerStatus,
     registerRuns,
+    registerBundle,
     registerPlaybook,
     registerLab,
   ])

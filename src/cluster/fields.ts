@@ -86,3 +86,7 @@ export function milliseconds(value: string): number {
     0,
   );
 }
+
+/** Captures the path with its registry, the tag and the digest. */
+export const IMAGE_NAME =
+  /^((?:\w[\w.-]*(?::\d+)?\/)?[a-z0-9][a-z0-9._-]*(?:\/[a-z0-9][a-z0-9._-]*)*)(?::(\w[\w.-]{0,127}))?(?:@(sha256:[0-9a-f]{64}))?$/;

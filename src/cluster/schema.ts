@@ -206,6 +206,10 @@ const optionalSections = z
       .partial(),
     artifacts: z
       .strictObject({
+        bundle: field.text.describe('An archive from bundle create; apply then downloads nothing'),
+        images: z
+          .array(z.string().regex(field.IMAGE_NAME, 'must be the name of an image'))
+          .describe('More images to put in a bundle, and from there on every node'),
         mirror: field.url.describe('Serves every file at <mirror>/<upstream host>/<upstream path>'),
         rewrites: z.record(field.url, field.url).describe('Replaces the start of upstream URLs; wins over mirror'),
         registries: z.record(z.string().regex(/^\w[\w.-]*(:\d+)?$/, 'must be the host name of a registry'), registry),

@@ -1,4 +1,5 @@
 import { artifact, type Arch, type Artifact, type ArtifactName } from '../artifacts/catalog.js';
+import type { Bundle } from '../bundle/bundle.js';
 import { joinEndpoint, splitEndpoint } from '../cluster/addresses.js';
 import { API_PORT, PROXY_PORT } from '../cluster/layout.js';
 import type { Host, Settings } from '../cluster/settings.js';
@@ -18,6 +19,8 @@ export interface Materials {
   addons?: AddonMaterials;
   externalEtcd: Credentials;
   registries: Record<string, { ca?: string; password?: string }>;
+  /** Opened only for an apply. */
+  bundle?: Bundle;
 }
 
 export function artifactFor({ facts }: Machine, name: ArtifactName, version: string): Artifact {

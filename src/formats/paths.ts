@@ -4,7 +4,7 @@ import { isMapping } from '../base/merge.js';
 import type { Cluster } from '../cluster/cluster.js';
 import type { Path } from './tree.js';
 
-const PATH_KEYS = new Set(['keyFile', 'configFile', 'caFile', 'certFile', 'file']);
+const PATH_KEYS = new Set(['keyFile', 'configFile', 'caFile', 'certFile', 'file', 'bundle']);
 /** Sections whose keys are the user's own, whatever they look like. */
 const FREE_FORM = new Set(['labels', 'args', 'config', 'options', 'sysctls', 'rules', 'values', 'featureGates']);
 

@@ -1,5 +1,6 @@
 import { ArtifactStore } from '../artifacts/store.js';
 import { Refusal, type Problem } from '../base/errors.js';
+import { BundleStore } from '../bundle/store.js';
 import type { Cluster } from '../cluster/cluster.js';
 import { milliseconds } from '../cluster/fields.js';
 import { isProbed } from '../observe/hosts.js';
@@ -73,7 +74,8 @@ async function execute(session: Session, locks: Locks, plan: Plan): Promise<RunR
   const { access, concurrency, options } = session;
   const { settings, etcdRoutes } = plan;
   const emit = options.onEvent ?? ((): void => undefined);
-  const store = new ArtifactStore(settings);
+  const { bundle } = session.materials;
+  const store = bundle ? new BundleStore(bundle) : new ArtifactStore(settings);
   const tools = {
     settings,
     access,

@@ -89,7 +89,10 @@ export class Session {
   }
 
   /** A limited reset may be a removal, which the other nodes' proxies must hear of. */
-  observeFor(intent: Intent): Promise<Observed> {
+  async observeFor(intent: Intent): Promise<Observed> {
+    const bundle = intent.action === 'apply' ? this.settings.artifacts?.bundle : undefined;
+    if (bundle !== undefined)
+      this.materials.bundle ??= await (await import('./bundle.js')).openBundle(bundle, this.options.signal);
     return this.observe(intent, intent.action === 'apply' ? this.limitOf(intent) : undefined);
   }
 

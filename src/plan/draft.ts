@@ -1,3 +1,4 @@
+import type { Fetchable } from '../artifacts/catalog.js';
 import type { Problem } from '../base/errors.js';
 import { storePath, type Component, type Program } from '../components/component.js';
 import type { Machine } from '../components/machine.js';
@@ -26,6 +27,10 @@ export class Draft {
   readonly steps: Step<Context>[] = [];
   readonly problems: Problem[] = [];
   readonly warnings: Problem[] = [];
+  /** What the steps will ask the store for. */
+  readonly downloads: Fetchable[] = [];
+  /** With a bundle: Kubernetes' images for each host that is installed or upgraded. */
+  readonly images = new Map<string, string[]>();
   continues = false;
   /** The last restart outside a rollout, for the next such one to wait for. */
   lastRestart: string | undefined;
@@ -71,6 +76,7 @@ export class Draft {
       .map(({ artifact }) => {
         const name = `fetch-${artifact.name}-${artifact.version}-${artifact.arch}`;
         if (this.ids.has(name)) return name;
+        this.downloads.push(artifact);
         const title = `Fetch ${artifact.name} ${artifact.version}`;
         return this.add(null, {
           name,

@@ -8,6 +8,7 @@ import { etcdUrl } from '../observe/observe.js';
 import type { Observed } from '../observe/observed.js';
 import { lockedProblem } from '../ssh/lock.js';
 import { planAddons } from './addons.js';
+import { planBundle } from './bundle.js';
 import { planConvergence } from './converge.js';
 import { founderOf, planInstall } from './install.js';
 import type { ApplyIntent, Intent } from './intent.js';
@@ -93,6 +94,7 @@ export function plan(cluster: Cluster, observed: Observed, { intent, limit, mate
   else if (intent.action === 'apply') planApply(world, intent);
   else if (intent.action === 'remove') planRemove(world, intent);
   else planReset(world, intent);
+  if (!held && intent.action === 'apply' && materials.bundle) planBundle(world, materials.bundle);
 
   const { problems, warnings, continues } = draft;
   const steps = problems.length > 0 ? [] : draft.steps;

@@ -44,7 +44,7 @@ export function componentStep(
 }
 
 export function imagesStep(
-  { draft, settings }: World,
+  { draft, settings, materials }: World,
   machine: Machine,
   records: ControlPlaneRecord[],
   after: After,
@@ -53,6 +53,8 @@ export function imagesStep(
     (image) => !machine.facts.images.includes(image),
   );
   if (images.length === 0) return undefined;
+  // planBundle sends them, together with the workloads' images.
+  if (materials.bundle) return void draft.images.set(machine.name, images);
   const login =
     settings.artifacts?.registries?.[settings.kubernetes.imageRepository.split('/')[0] ?? '']?.username !== undefined;
   const throughKubeadm = records.map((record) => ({

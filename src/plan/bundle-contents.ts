@@ -1,0 +1,72 @@
+import { artifact, type Arch, type Fetchable } from '../artifacts/catalog.js';
+import { Refusal } from '../base/errors.js';
+import { keyOf } from '../bundle/format.js';
+import { fullNames } from '../bundle/reference.js';
+import type { Cluster } from '../cluster/cluster.js';
+import { isNode, settingsOf, type Settings } from '../cluster/settings.js';
+import { compareVersions, componentVersionsFor, isSupported, SUPPORTED } from '../cluster/versions.js';
+import { imagesFor } from '../components/images.js';
+import { oldest, stagesOf } from './stages.js';
+
+/** What a bundle must hold, apart from the images that only rendering an add-on tells. */
+export interface Contents {
+  kubernetes: string[];
+  artifacts: Fetchable[];
+  images: string[];
+}
+
+function checkStart(from: string, target: string): void {
+  if (/^\d+\.\d+\.\d+$/.test(from) && isSupported(from) && compareVersions(from, target) <= 0) return;
+  const message = `--from must be a full version of Kubernetes ${SUPPORTED}, and not later than the file's ${target}.`;
+  throw new Refusal([{ code: 'usage', message, next: 'Give the version that the cluster runs now.' }]);
+}
+
+/** The settings at the start, at each stopover and at the end. At a stopover only Kubernetes and etcd have moved. */
+function journeyOf(cluster: Cluster, from: string | undefined): Settings[] {
+  const target = settingsOf(cluster);
+  if (from === undefined) return [target];
+  checkStart(from, target.kubernetes.version);
+  const start = settingsOf({
+    ...cluster,
+    spec: { ...cluster.spec, kubernetes: { ...cluster.spec.kubernetes, version: from } },
+  });
+  const stages = stagesOf({
+    controlPlanes: [from],
+    kubelets: [from],
+    etcd: [oldest([componentVersionsFor(from).etcd, target.versions.etcd]) ?? target.versions.etcd],
+    target: { kubernetes: target.kubernetes.version, etcd: target.versions.etcd },
+    via: target.upgrade.via ?? [],
+  });
+  const stopovers = stages.slice(0, -1).map(({ kubernetes: version, etcd }) => ({
+    ...start,
+    kubernetes: { ...start.kubernetes, version },
+    versions: { ...start.versions, etcd },
+  }));
+  return [start, ...stopovers, target];
+}
+
+function programsOf({ kubernetes, versions, etcd }: Settings, arch: Arch): Fetchable[] {
+  return [
+    ...(['kubeadm', 'kubelet', 'kubectl'] as const).map((name) => artifact(name, kubernetes.version, arch)),
+    artifact('containerd', versions.containerd, arch),
+    artifact('runc', versions.runc, arch),
+    artifact('cni-plugins', versions.cniPlugins, arch),
+    ...(etcd.mode === 'dedicated' ? [artifact('etcd', versions.etcd, arch)] : []),
+  ];
+}
+
+/** `from` is the version to upgrade from. It is included, so that hosts can be added or mended before the upgrade. */
+export function contentsOf(cluster: Cluster, arches: Arch[], from?: string): Contents {
+  const journey = journeyOf(cluster, from);
+  const artifacts = journey.flatMap((settings) => arches.flatMap((arch) => programsOf(settings, arch)));
+  return {
+    kubernetes: [...new Set(journey.map(({ kubernetes }) => kubernetes.version))],
+    artifacts: [...new Map(artifacts.map((each) => [keyOf(each), each])).values()],
+    images: fullNames(
+      journey.flatMap((settings) => [
+        ...settings.hosts.filter(isNode).flatMap((host) => imagesFor(host, settings)),
+        ...(settings.artifacts?.images ?? []),
+      ]),
+    ),
+  };
+}

@@ -16,6 +16,8 @@ const CRI = 'io.containerd.grpc.v1.cri';
 
 const toml = (value: unknown): string => `${stringify(value).trim()}\n`;
 const upstreamOf = (registry: string): string => (registry === 'docker.io' ? 'registry-1.docker.io' : registry);
+/** containerd looks a login up by the host as it is written, and URL would drop a port such as :443. */
+const hostAsWritten = (url: string): string => url.split(/[/?#]/)[2] ?? '';
 
 /** containerd reads these at each pull, so changing them restarts nothing. */
 function registryFiles(registry: string, spec: RegistrySpec, ca: string | undefined): ManagedFile[] {
@@ -37,7 +39,7 @@ function logins(settings: Settings, materials: Materials): Record<string, unknow
     Object.entries(settings.artifacts?.registries ?? {}).flatMap(([registry, { username, mirrors = [] }]) => {
       if (username === undefined) return [];
       // A login for mirrors is never shown to the registry that they stand in for.
-      const hosts = mirrors.length > 0 ? mirrors.map((url) => new URL(url).host) : [upstreamOf(registry)];
+      const hosts = mirrors.length > 0 ? mirrors.map(hostAsWritten) : [upstreamOf(registry)];
       return hosts.map((host) => [
         host,
         { auth: { username, password: materials.registries[registry]?.password ?? '' } },

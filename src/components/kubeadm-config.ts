@@ -143,7 +143,8 @@ export function kubeProxyConfiguration({ kubernetes }: ControlPlaneRecord): Docu
 }
 
 export function nodeRegistration(machine: Machine, taints: Taint[]): Document {
-  return { name: machine.name, criSocket: layout.CRI_SOCKET, taints };
+  // The images are there already. kubeadm would also pull its own choice of pause, which a bundle or registry may lack.
+  return { name: machine.name, criSocket: layout.CRI_SOCKET, taints, imagePullPolicy: 'Never' };
 }
 
 export function apiEndpointOf(machine: Machine): Document {

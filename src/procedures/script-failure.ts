@@ -112,7 +112,8 @@ const KNOWN: Known[] = [
     pattern: /^pull-failed (\S+)$/m,
     describe: ([, image = ''], rest) => ({
       code: 'image-pull-failed',
-      message: `The image ${image} cannot be pulled${/not found|NotFound/i.test(rest) ? ': the registry does not have it' : ''}.`,
+      // kubeadm pulls several images, and says which of them failed.
+      message: `The image ${/failed to pull image "?([^\s"]+[^\s":])/.exec(rest)?.[1] ?? image} cannot be pulled${/not found|NotFound/i.test(rest) ? ': the registry does not have it' : ''}.`,
       evidence: lastLines(rest.replace(/^time="[^"]*" /gm, ''), 3),
       next: `Check versions, kubernetes.imageRepository and artifacts.registries, ${SAME_COMMAND}`,
     }),

@@ -1,0 +1,103 @@
+import { describe, expect, it } from 'vitest';
+import type { Arch } from '../../../src/artifacts/catalog.js';
+import { keyOf } from '../../../src/bundle/format.js';
+import type { ClusterSpec } from '../../../src/cluster/schema.js';
+import { contentsOf } from '../../../src/plan/bundle-contents.js';
+import { before, codes, ids, stepOf } from '../plan/reading.js';
+import { at, fileOf, Site } from '../plan/site.js';
+
+const HOSTS = 'cp1 cp2 cp3 w1';
+const MIRRORED = { preflight: { waive: ['bundle-packages'] } };
+
+/** Gives the site the index that `bundle create` would write. */
+function bundled(site: Site, spec: ClusterSpec, from?: string, arch: Arch = 'amd64'): Site {
+  const cluster = { spec, defaults: {}, groups: {}, locate: () => ({ file: 'cluster.yaml' }) };
+  const { artifacts, images } = contentsOf(cluster, [arch], from);
+  const index = {
+    artifacts: Object.fromEntries(artifacts.map((each) => [keyOf(each), []])),
+    images: images.map((name) => ({ name, arch })),
+    addons: {},
+  };
+  return Object.assign(site, { materials: { ...site.materials, bundle: { index } } });
+}
+
+describe('an install from a bundle', () => {
+  it('imports images after containerd is there and before kubeadm runs', () => {
+    const file = fileOf(HOSTS, MIRRORED, { artifacts: { images: ['busybox:1'] } });
+    const plan = bundled(new Site(), file).plan(file);
+    expect(stepOf(plan, 'w1/images')).toMatchObject({
+      title: 'Import images from the bundle',
+      after: ['w1/containerd'],
+    });
+    expect(stepOf(plan, 'w1/images').reason).toMatch(/busybox:1/);
+    expect(stepOf(plan, 'w1/images').reason).not.toMatch(/kube-apiserver/);
+    expect(before(plan, 'cp1/init')).toContain('cp1/images');
+    expect(before(plan, 'cp1/init')).not.toContain('w1/images');
+    expect(before(plan, 'w1/join')).toContain('w1/images');
+    for (const id of ids(plan)) expect(before(plan, id)).not.toContain(id);
+  });
+
+  it('names the packages that each host lacks', () => {
+    const file = fileOf('cp1 w1');
+    const site = bundled(new Site(), file);
+    site.facts('cp1').commands.push('iptables', 'haproxy');
+    const message = expect.stringContaining('iptables, haproxy');
+    expect(site.plan(file)).toMatchObject({ steps: [], problems: [{ code: 'bundle-packages', host: 'w1', message }] });
+  });
+
+  it('is refused for another architecture', () => {
+    const file = fileOf('cp1', MIRRORED);
+    const next = expect.stringContaining('--arch amd64');
+    const plan = bundled(new Site(), file, undefined, 'arm64').plan(file);
+    expect(plan).toMatchObject({ steps: [], problems: [{ code: 'bundle-incomplete', next }] });
+  });
+});
+
+describe('a running cluster with a bundle', () => {
+  const file = fileOf(HOSTS);
+  const target = fileOf(HOSTS, at('1.34.3'));
+
+  it('has nothing to do, until a node loses an image', () => {
+    const site = bundled(Site.converged(file), file);
+    expect(site.plan(file)).toMatchObject({ steps: [], problems: [] });
+    site.facts('w1').images.pop();
+    expect(ids(site.plan(file))).toEqual(['w1/images']);
+  });
+
+  it.each([HOSTS, 'cp1 e1 e2 e3 w1'])('finds all of a long upgrade of %s in a bundle made with --from', (hosts) => {
+    const [old, far] = [fileOf(hosts, at('1.31.2')), fileOf(hosts, at('1.37.3'))];
+    const plan = bundled(Site.converged(old), far, '1.31.2').plan(far);
+    expect(plan.problems).toEqual([]);
+    expect(before(plan, 'snapshot')).toContain('w1/images');
+    const next = expect.stringContaining('--from 1.31.2');
+    expect(bundled(Site.converged(old), far).plan(far).problems).toMatchObject([{ code: 'bundle-incomplete', next }]);
+  });
+
+  it('does not move kube-proxy while a node is out of reach of the images', () => {
+    const site = bundled(Site.converged(file), target);
+    expect(codes(site.plan(target, { limit: ['cp1', 'cp2', 'cp3'] }))).toEqual(['bundle-unreached']);
+  });
+
+  it('does not upgrade a node whose containerd is down', () => {
+    const site = bundled(Site.converged(file), target);
+    site.alter('w1', { images: [] }).facts('w1').installed.units['containerd.service'].active = false;
+    expect(codes(site.plan(target))).toEqual(['bundle-runtime-down']);
+  });
+});
+
+describe("a node's registry login", () => {
+  it('is filed under the mirror as it is written, in a file that only root reads', () => {
+    const registries = { 'docker.io': { mirrors: ['https://hub.example.test:443/v2/hub'], username: 'ops' } };
+    const site = Site.converged(fileOf('cp1', { artifacts: { registries } }));
+    const { mode, digest } = site.facts('cp1').installed.files['/etc/containerd/config.toml'];
+    registries['docker.io'].mirrors = ['https://hub.example.test/v2/hub'];
+    const other = Site.converged(fileOf('cp1', { artifacts: { registries } }));
+    expect(mode).toBe(0o600);
+    expect(other.facts('cp1').installed.files['/etc/containerd/config.toml'].digest).not.toBe(digest);
+  });
+
+  it("is refused in a mirror's URL", () => {
+    const registries = { 'docker.io': { mirrors: ['https://ops:sesame@hub.example.test'] } };
+    expect(() => fileOf('cp1', { artifacts: { registries } })).toThrow('must hold no login');
+  });
+});

@@ -96,6 +96,7 @@ class Pull {
 
   private async keep({ sha256 }: Blob, content: () => Buffer | AsyncIterable<Buffer>): Promise<void> {
     const { directory, signal, sources } = this.options;
+    if (sources.has(sha256)) return;
     const entry = join(directory, sha256);
     await cached(entry, signal, (folder) => writeFile(join(folder, 'blob'), content()));
     sources.set(sha256, join(entry, 'blob'));

@@ -5,6 +5,7 @@ import { fullNames } from '../bundle/reference.js';
 import type { Cluster } from '../cluster/cluster.js';
 import { isNode, settingsOf, type Settings } from '../cluster/settings.js';
 import { compareVersions, componentVersionsFor, isSupported, SUPPORTED } from '../cluster/versions.js';
+import { calicoArtifact, calicoImages, calicoRecordOf, suggestedCalico } from '../components/calico/release.js';
 import { imagesFor } from '../components/images.js';
 import { oldest, stagesOf } from './stages.js';
 
@@ -21,7 +22,16 @@ function checkStart(from: string, target: string): void {
   throw new Refusal([{ code: 'usage', message, next: 'Give the version that the cluster runs now.' }]);
 }
 
-/** The settings at the start, at each stopover and at the end. At a stopover only Kubernetes and etcd have moved. */
+/** On the way, Calico follows Kubernetes and never passes the target. The file's checksum is for the target alone. */
+function withCalicoOnTheWay(settings: Settings, target: Settings): Settings {
+  const [calico, last] = [suggestedCalico(settings.kubernetes.version), calicoRecordOf(target).version];
+  if (compareVersions(calico, last) >= 0)
+    return { ...settings, network: target.network, versions: { ...settings.versions, calico: last } };
+  const network = { ...settings.network, calico: { ...settings.network.calico, manifestChecksum: undefined } };
+  return { ...settings, network, versions: { ...settings.versions, calico } };
+}
+
+/** The settings at the start, at each stopover and at the end. At a stopover, Kubernetes, etcd and Calico have moved. */
 function journeyOf(cluster: Cluster, from: string | undefined): Settings[] {
   const target = settingsOf(cluster);
   if (from === undefined) return [target];
@@ -42,7 +52,7 @@ function journeyOf(cluster: Cluster, from: string | undefined): Settings[] {
     kubernetes: { ...start.kubernetes, version },
     versions: { ...start.versions, etcd },
   }));
-  return [start, ...stopovers, target];
+  return [...[start, ...stopovers].map((settings) => withCalicoOnTheWay(settings, target)), target];
 }
 
 function programsOf({ kubernetes, versions, etcd }: Settings, arch: Arch): Fetchable[] {
@@ -58,13 +68,16 @@ function programsOf({ kubernetes, versions, etcd }: Settings, arch: Arch): Fetch
 /** `from` is the version to upgrade from. It is included, so that hosts can be added or mended before the upgrade. */
 export function contentsOf(cluster: Cluster, arches: Arch[], from?: string): Contents {
   const journey = journeyOf(cluster, from);
-  const artifacts = journey.flatMap((settings) => arches.flatMap((arch) => programsOf(settings, arch)));
+  const artifacts = journey.flatMap((settings) =>
+    [...arches.flatMap((arch) => programsOf(settings, arch)), calicoArtifact(settings) ?? []].flat(),
+  );
   return {
     kubernetes: [...new Set(journey.map(({ kubernetes }) => kubernetes.version))],
     artifacts: [...new Map(artifacts.map((each) => [keyOf(each), each])).values()],
     images: fullNames(
       journey.flatMap((settings) => [
         ...settings.hosts.filter(isNode).flatMap((host) => imagesFor(host, settings)),
+        ...calicoImages(settings),
         ...(settings.artifacts?.images ?? []),
       ]),
     ),

@@ -3,7 +3,7 @@ import { isSame } from '../base/digest.js';
 import { hasRole } from '../cluster/settings.js';
 import { compareVersions } from '../cluster/versions.js';
 import { differingPools, missingPools } from '../components/calico/pools.js';
-import { calicoRecordOf, imageOf, suggestedCalico } from '../components/calico/release.js';
+import { calicoRecordOf, imageOf, manifestOf, suggestedCalico } from '../components/calico/release.js';
 import { textDiff } from '../components/reconcile.js';
 import type { CalicoRecord, CalicoState } from '../observe/calico.js';
 import { awaitControllers } from '../procedures/calico-health.js';
@@ -120,6 +120,8 @@ export class CalicoRollout {
   }
 
   private fetch(record: CalicoRecord): string {
+    // Preflight reports a version that has no checksum.
+    if (this.world.draft.problems.length === 0) this.world.draft.downloads.push(manifestOf(record));
     const id =
       this.downloads.get(record.version) ??
       this.world.draft.add(null, {

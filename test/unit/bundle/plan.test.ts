@@ -1,6 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import type { Arch } from '../../../src/artifacts/catalog.js';
 import { keyOf } from '../../../src/bundle/format.js';
+import type { Cluster } from '../../../src/cluster/cluster.js';
 import type { ClusterSpec } from '../../../src/cluster/schema.js';
 import { contentsOf } from '../../../src/plan/bundle-contents.js';
 import { before, codes, ids, stepOf } from '../plan/reading.js';
@@ -9,10 +10,16 @@ import { at, fileOf, Site } from '../plan/site.js';
 const HOSTS = 'cp1 cp2 cp3 w1';
 const MIRRORED = { preflight: { waive: ['bundle-packages'] } };
 
+const clusterOf = (spec: ClusterSpec): Cluster => ({
+  spec,
+  defaults: {},
+  groups: {},
+  locate: () => ({ file: 'cluster.yaml' }),
+});
+
 /** Gives the site the index that `bundle create` would write. */
 function bundled(site: Site, spec: ClusterSpec, from?: string, arch: Arch = 'amd64'): Site {
-  const cluster = { spec, defaults: {}, groups: {}, locate: () => ({ file: 'cluster.yaml' }) };
-  const { artifacts, images } = contentsOf(cluster, [arch], from);
+  const { artifacts, images } = contentsOf(clusterOf(spec), [arch], from);
   const index = {
     artifacts: Object.fromEntries(artifacts.map((each) => [keyOf(each), []])),
     images: images.map((name) => ({ name, arch })),
@@ -35,6 +42,15 @@ describe('an install from a bundle', () => {
     expect(before(plan, 'cp1/init')).not.toContain('w1/images');
     expect(before(plan, 'w1/join')).toContain('w1/images');
     for (const id of ids(plan)) expect(before(plan, id)).not.toContain(id);
+  });
+
+  it("puts Calico's images on every node before Calico, and needs its manifest", () => {
+    const file = fileOf(HOSTS, MIRRORED, { network: { plugin: 'calico' } });
+    const plan = bundled(new Site(), file).plan(file);
+    expect(stepOf(plan, 'w1/images').reason).toMatch(/node:v3\.31/);
+    expect(before(plan, 'calico-install')).toContain('cp1/images');
+    const [problem] = bundled(new Site(), fileOf(HOSTS)).plan(file).problems;
+    expect(problem).toMatchObject({ code: 'bundle-incomplete', message: expect.stringContaining('calico 3.31') });
   });
 
   it('names the packages that each host lacks', () => {
@@ -83,6 +99,14 @@ describe('a running cluster with a bundle', () => {
     site.alter('w1', { images: [] }).facts('w1').installed.units['containerd.service'].active = false;
     expect(codes(site.plan(target))).toEqual(['bundle-runtime-down']);
   });
+});
+
+it('bundles each Calico release on the way', () => {
+  const spec = fileOf('cp1', at('1.34.3'), { network: { plugin: 'calico' } });
+  const { artifacts, images } = contentsOf(clusterOf(spec), ['amd64'], '1.31.2');
+  const releases = artifacts.filter(({ name }) => name === 'calico').map(({ version }) => version);
+  expect(releases).toEqual(['3.30.7', '3.31.7', '3.32.1']);
+  expect(images).toEqual(expect.arrayContaining(['docker.io/calico/node:v3.30.7', 'quay.io/calico/cni:v3.31.7']));
 });
 
 describe("a node's registry login", () => {

@@ -116,6 +116,7 @@ class AddonSteps {
       manifests: difference.manifests.length > 0 ? addon.manifests : [],
     };
     if (downloadsOf(needed).length === 0) return undefined;
+    this.world.draft.downloads.push(...downloadsOf(needed));
     return this.world.draft.add(null, {
       name: `fetch-addon-${addon.name}`,
       title: `Fetch the add-on ${addon.name}`,

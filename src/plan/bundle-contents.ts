@@ -5,6 +5,7 @@ import { fullNames } from '../bundle/reference.js';
 import type { Cluster } from '../cluster/cluster.js';
 import { isNode, settingsOf, type Settings } from '../cluster/settings.js';
 import { compareVersions, componentVersionsFor, isSupported, SUPPORTED } from '../cluster/versions.js';
+import { addonArtifacts } from '../components/addons/artifacts.js';
 import { calicoArtifact, calicoImages, calicoRecordOf, suggestedCalico } from '../components/calico/release.js';
 import { imagesFor } from '../components/images.js';
 import { oldest, stagesOf } from './stages.js';
@@ -71,6 +72,7 @@ export function contentsOf(cluster: Cluster, arches: Arch[], from?: string): Con
   const artifacts = journey.flatMap((settings) =>
     [...arches.flatMap((arch) => programsOf(settings, arch)), calicoArtifact(settings) ?? []].flat(),
   );
+  artifacts.push(...addonArtifacts(settingsOf(cluster), arches));
   return {
     kubernetes: [...new Set(journey.map(({ kubernetes }) => kubernetes.version))],
     artifacts: [...new Map(artifacts.map((each) => [keyOf(each), each])).values()],

@@ -81,7 +81,7 @@ export function planBundle(world: World, bundle: Bundle): void {
   const { index } = bundle;
   draft.problems.push(...waivable([...packageProblems(world), ...unreachedProblems(world)], settings));
   const missing = new Set(draft.downloads.map(keyOf).filter((key) => !(key in index.artifacts)));
-  const workloads = draft.continues ? [] : workloadImages(world);
+  const workloads = draft.continues ? [] : workloadImages(world, index, missing);
   for (const machine of machines.filter((each) => isNode(each) && world.inLimit(each.name))) {
     const { arch, images: present, controlPlane } = machine.facts;
     const now = controlPlane ?? running;

@@ -29,7 +29,9 @@ function registryFiles(registry: string, spec: RegistrySpec, ca: string | undefi
   ]);
   const hosts = {
     server: `https://${upstreamOf(registry)}`,
-    ...(mirrors.length > 0 ? { host: Object.fromEntries(mirrors) as unknown } : trust),
+    ...(mirrors.length === 0 && trust),
+    // containerd 1.7 discards a file without this table, even when there is nothing to put in it.
+    host: Object.fromEntries(mirrors) as unknown,
   };
   return [file(`${directory}/hosts.toml`, toml(hosts)), ...(ca === undefined ? [] : [file(`${directory}/ca.crt`, ca)])];
 }

@@ -21,7 +21,10 @@ function architectures(value: string, earlier: Arch[] = []): Arch[] {
 
 function show(summary: BundleSummary, verdict: string, { output }: OutputFlags): void {
   const { file, bytes, checksum, kubernetes, artifacts, images, warnings } = summary;
-  if (output === 'json') return stdout.json({ ok: true, ...summary });
+  if (output === 'json') {
+    stdout.json({ ok: true, ...summary });
+    return;
+  }
   stderr.print(warnings.map(({ message, next = '' }) => oneLine(`Warning: ${message} ${next}`)));
   stdout.print([
     `${stdout.paint('green', '✓')} ${oneLine(file)} ${verdict}.`,

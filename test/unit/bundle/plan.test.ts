@@ -120,6 +120,13 @@ describe("a node's registry login", () => {
     expect(other.facts('cp1').installed.files['/etc/containerd/config.toml'].digest).not.toBe(digest);
   });
 
+  it('comes with the table that containerd 1.7 insists on, also without mirrors', () => {
+    const registries = { 'images.example.test': { insecure: true } };
+    const { files } = Site.converged(fileOf('cp1', { artifacts: { registries } })).facts('cp1').installed;
+    const { content } = files['/etc/containerd/certs.d/images.example.test/hosts.toml'];
+    expect(content).toMatch(/^skip_verify = true\n+\[host\]$/m);
+  });
+
   it("is refused in a mirror's URL", () => {
     const registries = { 'docker.io': { mirrors: ['https://ops:sesame@hub.example.test'] } };
     expect(() => fileOf('cp1', { artifacts: { registries } })).toThrow('must hold no login');

@@ -84,3 +84,7 @@ export function isRemovedKubeletFlag(flag: string, kubernetes: string): boolean 
     .flatMap(([, release]) => release.removedKubeletFlags)
     .some((name) => (name.endsWith('*') ? flag.startsWith(name.slice(0, -1)) : flag === name));
 }
+
+export function isBehind(version: string | undefined, target: string): boolean {
+  return version !== undefined && compareVersions(version, target) < 0;
+}

@@ -1,5 +1,5 @@
 import type { Problem } from '../base/errors.js';
-import { compareVersions, minorOf, newest } from '../cluster/versions.js';
+import { isBehind, minorOf, newest } from '../cluster/versions.js';
 import { etcdStopovers, type Stage } from './stages.js';
 
 /** What one host runs, and whether this run may change it. */
@@ -18,8 +18,6 @@ export function nameList(hosts: { name: string }[]): string {
   return names.length > 6 ? `${names.slice(0, 5).join(', ')} and ${names.length - 5} more` : names.join(', ');
 }
 
-const isBehind = (version: string | undefined, target: string): boolean =>
-  version !== undefined && compareVersions(version, target) < 0;
 const lagsBy = (version: string | undefined, target: string, minors: number): boolean =>
   version !== undefined && minorOf(target) - minorOf(version) > minors;
 

@@ -111,3 +111,12 @@ export function worldOf(
     limited: limit !== undefined,
   };
 }
+
+/** The hosts in the limit that are already nodes, or members of a dedicated etcd. */
+export function membersOf(world: World): { nodes: Machine[]; etcdHosts: Machine[] } {
+  const changeable = world.machines.filter(({ name }) => world.inLimit(name));
+  return {
+    nodes: changeable.filter((machine) => isNode(machine) && isJoined(world, machine)),
+    etcdHosts: changeable.filter((machine) => hasRole(machine, 'etcd') && isEtcdMember(world, machine)),
+  };
+}

@@ -84,6 +84,11 @@ function match(term: string, index: Index): string[] {
     if (single === undefined) return names.slice(Number(from), to ? Number(to) + 1 : undefined);
     return names.slice(Number(single)).slice(0, Number(single) < -names.length ? 0 : 1);
   }
+  // As a glob, `node[1:3]` would miss node2, and `node[10-12]` would select node1 and node2.
+  if (!term.startsWith('~') && /\[!?(?:\w*:[\w:]*|\d{2,}-\d+|\d+-\d{2,})\]/.test(term)) {
+    const next = 'List the hosts with commas, or use a regular expression such as ~node1[0-2]$.';
+    throw noMatch(`"${term}" has a host range, which only an inventory can hold.`, next);
+  }
   if (!/^~|[*?[]/.test(term)) {
     const guess = nearest(term, index.all.keys());
     const next = guess ? `Did you mean "${guess}"?` : 'Use the name or address of a host, a role or a group.';

@@ -38,6 +38,19 @@ function* checkSpelling(hosts: Host[]): Generator<Finding> {
   }
 }
 
+/** The kubelet refuses these as a node's address, though every host owns its loopback address. */
+function* checkLoopback(hosts: Host[]): Generator<Finding> {
+  for (const [index, host] of hosts.entries()) {
+    for (const key of ['nodeAddress', 'nodeAddress6'] as const) {
+      const address = canonical(host[key] ?? '');
+      if (!/^(127\.|0\.0\.0\.0$|::1?$)/.test(address)) continue;
+      const message = `The node address of ${host.name}, ${address}, cannot be reached by pods or other nodes.`;
+      const next = "Give an address of the host's network interface, or leave it out.";
+      yield { code: 'invalid-value', message, host: host.name, path: ['hosts', index, key], next };
+    }
+  }
+}
+
 function* checkAddresses(settings: Settings): Generator<Finding> {
   const owners = new Map<string, Host>();
   const sharing = new Map<string, number>();
@@ -68,6 +81,7 @@ export function* checkHosts(settings: Settings): Generator<Finding> {
   const { hosts } = settings;
   yield* checkNames(hosts);
   yield* checkSpelling(hosts);
+  yield* checkLoopback(hosts);
   yield* checkAddresses(settings);
   if (hosts.length > 0 && !hosts.some((host) => hasRole(host, 'control-plane'))) {
     const next = 'Give one or three hosts the role control-plane.';

@@ -23,6 +23,8 @@ describe('checkSettings', () => {
     ['an alias that is a name', worker({ aliases: ['CP'] }), 'duplicate-name hosts.1.aliases.0'],
     ['a repeated address', worker({ address: CP.address }), 'duplicate-address hosts.1.address'],
     ['a repeated node address', worker({ nodeAddress: CP.address }), 'duplicate-address hosts.1.nodeAddress'],
+    ['a loopback node address', worker({ nodeAddress: '127.0.0.1' }), 'invalid-value hosts.1.nodeAddress'],
+    ['a loopback IPv6 address', worker({ nodeAddress6: '0::1' }), 'invalid-value hosts.1.nodeAddress6'],
     ['no control plane', { hosts: [{ name: 'w', roles: ['worker'] }] }, 'no-control-plane hosts'],
     ['dedicated etcd without hosts', { etcd: { mode: 'dedicated' } }, 'etcd-settings etcd.mode'],
     [

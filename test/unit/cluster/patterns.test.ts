@@ -43,6 +43,7 @@ describe('selectHosts', () => {
     ['worker[0:1]', 'w1 w2'],
     ['worker[1:]', 'gpu w2'],
     ['w[12]', 'w1 w2'],
+    ['w[1-2]', 'w1 w2'],
   ])('%s', (pattern, expected) => {
     expect(select(pattern)).toBe(expected);
   });
@@ -52,6 +53,13 @@ describe('selectHosts', () => {
       expect.objectContaining({ problems: [expect.objectContaining({ code: 'limit-no-match' })] }),
     );
   });
+
+  it.each(['w[1:3]', 'w[10-12]', 'all:!w[01:02]', '198.51.100.[1:3]'])(
+    'takes the range in %s for no glob',
+    (pattern) => {
+      expect(() => select(pattern)).toThrow('has a host range');
+    },
+  );
 
   it('gives the same hosts whatever the order of the terms', () => {
     const terms = ['cp1', 'worker', 'e*', '!w1', '&k8s_cluster'];

@@ -12,16 +12,16 @@ import type { Dialect } from './dialects/dialect.js';
 import { deriveGroups, recognise } from './dialects/recognise.js';
 import { translate } from './dialects/translate.js';
 import type { LoadOptions } from './load.js';
+import { expandHome } from './paths.js';
 import { readSource, refusal, statOf, type Source } from './source.js';
 import { scalar } from './tree.js';
 
 async function sourcesAt(path: string, ignored: Ignored[]): Promise<Source[]> {
   if (!statOf(path).isDirectory()) return [await readSource(path)];
   const { sources, skipped } = await inventoriesIn(path);
-  const reason = 'As in Ansible, it is passed over for the other inventory in the folder.';
-  ignored.push(...skipped.map((name) => ({ name, reason })));
+  ignored.push(...skipped);
   if (sources.length > 0) return sources;
-  const next = 'Give the path of the inventory or of the cluster file itself.';
+  const next = 'Give the path of the inventory, of the folder that directly holds it, or of the cluster file.';
   throw refusal({ code: 'unknown-format', message: 'This folder holds no inventory.', file: path, next });
 }
 
@@ -35,7 +35,7 @@ async function toolVars(dialect: Dialect, folder: string, vault: Vault): Promise
 export async function readInventoryDraft(input: string | Source, options: LoadOptions): Promise<Draft> {
   const ignored: Ignored[] = [];
   const sources = typeof input === 'string' ? await sourcesAt(input, ignored) : [input];
-  for (const path of options.moreInventories ?? []) sources.push(...(await sourcesAt(path, ignored)));
+  for (const path of options.moreInventories ?? []) sources.push(...(await sourcesAt(expandHome(path), ignored)));
   const vault = new Vault(options.vaultPassword);
   const inventory = await readInventory(sources, vault);
   const dialect = recognise(inventory);

@@ -2,6 +2,7 @@ import { Refusal, type Problem } from '../base/errors.js';
 import type { Cluster } from '../cluster/cluster.js';
 import { assemble, type Draft, type Ignored } from './assemble.js';
 import { formatOf } from './detect.js';
+import { expandHome } from './paths.js';
 import type { Switches } from './playbook.js';
 import { readSource, refusal, statOf, type Source } from './source.js';
 import { isNull } from './tree.js';
@@ -59,7 +60,7 @@ function inFileOrder(problems: Problem[]): Problem[] {
 /** Reads a cluster file, an inventory or an inventory's folder. Bad input is returned as problems, never thrown. */
 export async function load(path: string, options: LoadOptions = {}): Promise<Loaded> {
   try {
-    const draft = await read(path, options);
+    const draft = await read(expandHome(path), options);
     const { cluster, problems } = assemble(draft, options.set ?? []);
     const { inventory } = draft;
     return {

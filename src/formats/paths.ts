@@ -8,8 +8,13 @@ const PATH_KEYS = new Set(['keyFile', 'configFile', 'caFile', 'certFile', 'file'
 /** Sections whose keys are the user's own, whatever they look like. */
 const FREE_FORM = new Set(['labels', 'args', 'config', 'options', 'sysctls', 'rules', 'values', 'featureGates']);
 
+/** The shell leaves the `~` of `--option=~/file` as it is. */
+export function expandHome(path: string): string {
+  return path.replace(/^~(?=\/|$)/, homedir);
+}
+
 export function expandPath(path: string, base: string): string {
-  return resolve(base, path.replace(/^~(?=\/|$)/, homedir));
+  return resolve(base, expandHome(path));
 }
 
 /** Makes local paths absolute, each from the file that gave it. Command-line options have no folder, so mean ".". */

@@ -1,6 +1,7 @@
 import { basename, join } from 'node:path';
 import { problemOf } from '../../base/errors.js';
-import { formatOf } from '../detect.js';
+import type { Ignored } from '../assemble.js';
+import { formatOf, holdsOnlyVariables } from '../detect.js';
 import { readSource, refusal, statOf, type Source } from '../source.js';
 import { readIni } from './ini.js';
 import { Inventory } from './inventory.js';
@@ -11,13 +12,21 @@ import { readYamlInventory } from './yaml-inventory.js';
 const NEVER = /\.(orig|bak|backup|old|retry|swp|py[co]?|sh|md|txt|rst|creds|gpg|log|tar|t?gz|zip|png|pem|crt|key)$/i;
 /** Ansible skips these in a folder, and many a folder keeps the sample's inventory.ini beside the real hosts.yaml. */
 const LAST_RESORT = /\.(ini|cfg|example|sample)$/i;
+/** What Ansible and the three tools keep beside an inventory. */
+const USUAL_FOLDER = /^(group_vars|host_vars|vars_plugins|credentials|artifacts|patches|ssl|yml|backup)$/;
 
-/** The inventory files in a folder: those to read, and those passed over for them. */
-export async function inventoriesIn(folder: string): Promise<{ sources: Source[]; skipped: string[] }> {
+/** The inventory files in a folder: those to read, and what might have held hosts but is not read. */
+export async function inventoriesIn(folder: string): Promise<{ sources: Source[]; skipped: Ignored[] }> {
   const found: Source[] = [];
+  const skipped: Ignored[] = [];
   for (const name of await entriesIn(folder)) {
     const file = join(folder, name);
-    if (NEVER.test(name) || name === 'ansible.cfg' || !statOf(file).isFile()) continue;
+    if (NEVER.test(name) || USUAL_FOLDER.test(name) || name === 'ansible.cfg') continue;
+    const stats = statOf(file);
+    if (stats.isDirectory()) {
+      skipped.push({ name: `${name}/`, reason: 'Subfolders are not read; move any inventory files in it up a level.' });
+    }
+    if (!stats.isFile()) continue;
     const named = /hosts|inventory/i.test(name);
     // What is neither named nor typed like an inventory may be anything, even a binary.
     if (!named && !/\.(ini|cfg|ya?ml|json)$|^[^.]+$/i.test(name)) continue;
@@ -27,10 +36,13 @@ export async function inventoriesIn(folder: string): Promise<{ sources: Source[]
     });
     if (!source) continue;
     if (isEncrypted(source.text) ? named : formatOf(source.text) !== 'native') found.push(source);
+    else if (named) skipped.push({ name, reason: 'It is named like an inventory, but holds no groups.' });
   }
   const preferred = found.filter(({ file }) => !LAST_RESORT.test(file));
-  const sources = preferred.length > 0 ? preferred : found;
-  return { sources, skipped: found.filter((source) => !sources.includes(source)).map(({ file }) => basename(file)) };
+  const sources = preferred.some(({ text }) => !holdsOnlyVariables(text)) ? preferred : found;
+  const reason = 'As in Ansible, it is passed over for the other inventory in the folder.';
+  const passedOver = found.filter((source) => !sources.includes(source));
+  return { sources, skipped: [...passedOver.map(({ file }) => ({ name: basename(file), reason })), ...skipped] };
 }
 
 /** Reads inventory files into one inventory, without their group_vars and host_vars. */

@@ -24,6 +24,7 @@ function sshArguments(values: Values): Record<string, unknown> | undefined {
       const argument = attached || (words.pop() ?? '');
       const [, key = OPTION_OF_FLAG[flag] ?? '', value = argument] =
         (flag === 'o' ? /^\s*(\w+)[=\s]+(.*)$/s.exec(argument) : null) ?? [];
+      if (key === '' || value === '') throw values.invalid(name, `ssh arguments, but its -${flag} is incomplete`);
       if (!OURS.test(key) && !options.has(key)) options.set(key, value);
     }
   }

@@ -1,3 +1,4 @@
+import { nearest } from '../../base/suggest.js';
 import type { Inventory, InventoryHost } from '../ansible/inventory.js';
 import type { Variables } from '../ansible/variables.js';
 import type { Draft } from '../assemble.js';
@@ -81,7 +82,9 @@ export function translate(variables: Variables, dialect: Dialect): Draft & Requi
     if (hosts.nodeNames.has(host) || host === bastion) continue;
     const groups = variables.precedence.groupsOf(host).map((group) => group.name);
     const reason = `Kubewright installs nothing for ${groups.length > 0 ? groups.join(', ') : 'a host in no group'}.`;
-    reading.ignore(`${host.name} (host)`, reason);
+    const [meant] = groups.flatMap((group) => nearest(group, dialect.memberGroups) ?? []);
+    const slip = meant !== undefined && !groups.includes(meant);
+    reading.ignore(`${host.name} (host)`, slip ? `${reason} Did you mean the group ${meant}?` : reason);
   }
   return {
     tree: [treeOf({ name }, inventory.at), settings, hosts.tree].reduce(mergeTrees, mapping(inventory.at)),

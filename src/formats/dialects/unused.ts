@@ -1,7 +1,9 @@
+import { distance } from 'fastest-levenshtein';
 import { isMapping } from '../../base/merge.js';
 import type { InventoryHost, Vars } from '../ansible/inventory.js';
+import { SWITCHES } from '../playbook.js';
 import { plainOf, type Tree } from '../tree.js';
-import { CONNECTION_REASONS, CONNECTION_SHIPPED } from './connection.js';
+import { CONNECTION_REASONS, CONNECTION_RULES, CONNECTION_SHIPPED } from './connection.js';
 import type { Dialect, Shipped } from './dialect.js';
 import type { Reading } from './reading.js';
 import { flagIn, textIn } from './values.js';
@@ -13,6 +15,16 @@ function repeatsDefault(shipped: Shipped, name: string, value: Tree): boolean {
   const text = textIn(value) ?? JSON.stringify(plainOf(value));
   if (usual instanceof RegExp) return usual.test(text);
   return text === (Array.isArray(usual) || isMapping(usual) ? JSON.stringify(usual) : String(usual));
+}
+
+/** The variable that is acted on and that `name` is probably a slip for. Real names are alike, so the bound is tight. */
+function meantBy(name: string, dialect: Dialect): string | undefined {
+  if (name.length < 8 || Object.hasOwn(dialect.shipped, name)) return undefined;
+  const rules = [...CONNECTION_RULES, ...dialect.hostRules, ...dialect.clusterRules];
+  const known = [...rules.flatMap(({ from }) => from), ...dialect.restrictions.map((each) => each.name), ...SWITCHES];
+  const within = (edits: number): string | undefined =>
+    known.find((each) => distance(each.toLowerCase(), name.toLowerCase()) <= edits);
+  return within(0) ? undefined : (within(1) ?? within(2));
 }
 
 /** Lists every variable that holds for some host, was not read, and does more than repeat a default. */
@@ -30,7 +42,9 @@ export function ignoreUnused(reading: Reading, hosts: InventoryHost[], dialect: 
       candidates.set(vars, hidden);
       for (const [name] of holding.filter(([each]) => !reading.ignored.has(each))) {
         const reason = reasons.find(([pattern]) => pattern.test(name))?.[1];
-        reading.ignore(name, reason ?? 'Kubewright has no equal for it.');
+        const meant = reason === undefined || name.startsWith('ansible_') ? meantBy(name, dialect) : undefined;
+        const guess = meant && `Kubewright does not know it. Did you mean ${meant}?`;
+        reading.ignore(name, guess ?? reason ?? 'Kubewright has no equal for it.');
       }
     }
   }

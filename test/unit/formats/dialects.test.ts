@@ -6,6 +6,7 @@ import { withoutSecrets } from '../../../src/formats/redact.js';
 import { clusterFileOf } from '../../../src/formats/write.js';
 import {
   fixture,
+  folderOf,
   hasPublicInventories,
   loadFiles,
   loadVars,
@@ -208,8 +209,51 @@ it('reads each public inventory, or says where it is at fault', async ({ skip })
   const set = ['kubernetes.version=1.34.3', 'network.plugin=calico'];
   const extraVars = ['container_manager=containerd CONTAINER_RUNTIME=containerd dns_mode=coredns'];
   for (const name of readdirSync(PUBLIC_INVENTORIES).filter((entry) => !entry.includes('.'))) {
-    const loaded = await load(join(PUBLIC_INVENTORIES, name), { set, extraVars });
+    // This one has the loopback address for its only node.
+    const address = name === 'kubespray-ini-06' ? ['ip=198.51.100.1'] : [];
+    const loaded = await load(join(PUBLIC_INVENTORIES, name), { set, extraVars: [...extraVars, ...address] });
     if (faulty.includes(name)) expect(loaded.problems[0], name).toMatchObject({ line: expect.any(Number) });
     else await convertsFaithfully(loaded);
   }
 }, 120_000);
+
+describe('slips', () => {
+  const reasonsIn = ({ ignored }: Loaded): object =>
+    Object.fromEntries(ignored.map(({ name, reason }) => [name, reason]));
+
+  it('names the variable or group that was probably meant', async () => {
+    const hosts = `${TWO_HOSTS}[kube_nodes]\nw2\n[nfs]\ns1\n[all:vars]\nkube_verison=1.33.1\nansible_usr=ops\nshop_owner=me`;
+    expect(reasonsIn(await loadFiles({ hosts }))).toMatchObject({
+      kube_verison: expect.stringContaining('Did you mean kube_version?'),
+      ansible_usr: expect.stringContaining('Did you mean ansible_user?'),
+      shop_owner: 'Kubewright has no equal for it.',
+      'w2 (host)': expect.stringContaining('Did you mean the group kube_node?'),
+      's1 (host)': 'Kubewright installs nothing for nfs.',
+    });
+  });
+
+  it.each(['-o', '-o BatchMode', '-C -J'])('names the variable whose ssh arguments are only %s', async (words) => {
+    const { problems } = await loadVars(`ansible_ssh_common_args: '${words}'`);
+    expect(problems).toMatchObject([
+      { line: 1, message: expect.stringMatching(/^ansible_ssh_common_args.*incomplete/) },
+    ]);
+  });
+});
+
+describe('finding the inventory', () => {
+  it.each(['hosts', 'hosts.ini'])('reads a file of group variables beside %s', async (name) => {
+    const folder = folderOf({ [name]: TWO_HOSTS, 'vars.yml': 'all:\n  # Pinned\n  vars:\n    kube_version: 1.32.1\n' });
+    const { kubernetes, hosts } = settingsIn(await load(folder));
+    expect([kubernetes.version, hosts.length]).toEqual(['1.32.1', 2]);
+  });
+
+  it('lists what may hold hosts and is not read', async () => {
+    const files = { hosts: TWO_HOSTS, 'more/workers': '[kube_node]\nw2', 'new-hosts': 'w3', 'credentials/key': 'x' };
+    expect(ignoredIn(await load(folderOf(files)))).toEqual(['enable_nodelocaldns', 'more/', 'new-hosts']);
+  });
+
+  it('takes a group called kubernetes for no cluster file', async () => {
+    const text = 'kubernetes:\n  children:\n    kube_control_plane:\n      hosts:\n        cp1:\n';
+    expect(settingsIn(await loadFiles({ 'hosts.yml': text })).hosts).toMatchObject([{ name: 'cp1' }]);
+  });
+});

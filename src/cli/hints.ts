@@ -1,6 +1,6 @@
 import { quote } from 'shlex';
+import { DEFAULT_FILE, type ClusterFlags, type ConnectionFlags } from './flags.js';
 import { count } from './format.js';
-import { DEFAULT_FILE, type ClusterFlags } from './options.js';
 import { stderr } from './output.js';
 
 /** A command about the same cluster. Values of `--set` and `-e` may be secret, so they are never repeated. */
@@ -17,12 +17,21 @@ export function mentionIgnored(ignored: number, flags: ClusterFlags): void {
   stderr.print(`Ignored ${count(ignored, 'inventory setting')}; \`${commandFor('validate', flags)}\` says why.`);
 }
 
-export function howToUse(name: string, flags: ClusterFlags): string[] {
+function loginOptions({ login = [], askPass, askSudoPass }: ClusterFlags & ConnectionFlags): string[] {
+  return [
+    ...login.map((assignment) => `--set ${quote(assignment)}`),
+    ...(askPass ? ['--ask-pass'] : []),
+    ...(askSudoPass ? ['--ask-sudo-pass'] : []),
+  ];
+}
+
+export function howToUse(name: string, flags: ClusterFlags & ConnectionFlags): string[] {
+  const command = [commandFor('kubeconfig', flags), ...loginOptions(flags)].join(' ');
   const file = quote(`${name}.kubeconfig`);
   const overridden = (flags.set?.length ?? 0) + (flags.extraVars?.length ?? 0) > 0;
   return [
     `To use the cluster${overridden ? ' (add your --set and -e options)' : ''}:`,
-    `  (umask 077; ${commandFor('kubeconfig', flags)} > ${file})`,
+    `  (umask 077; ${command} > ${file})`,
     `  kubectl --kubeconfig ${file} get nodes`,
   ];
 }

@@ -48,6 +48,15 @@ function createProgram(): Command {
   return program;
 }
 
+function usageHint(error: CommanderError, [name]: string[]): string {
+  const command = createProgram().commands.find((each) => each.name() === name);
+  if (!command) return 'See `kubewright --help`, or `kubewright COMMAND --help`.';
+  const help = `\`kubewright ${command.name()} --help\``;
+  const takesFile = command.options.some(({ long }) => long === '--file');
+  const misplaced = error.code === 'commander.excessArguments' || error.message.includes("unknown option '-i'");
+  return takesFile && misplaced ? `A file is given with -f; see ${help}.` : `See ${help}.`;
+}
+
 async function fail(error: unknown, words: string[]): Promise<void> {
   if (error instanceof CommanderError && error.exitCode === 0) return;
   const [{ reportError }, { Refusal }] = await Promise.all([import('./exit.js'), import('../base/errors.js')]);
@@ -56,8 +65,7 @@ async function fail(error: unknown, words: string[]): Promise<void> {
     return;
   }
   const message = error.code === 'commander.help' ? 'a command is missing' : error.message.replace(/^error: /, '');
-  const next = 'See `kubewright --help`, or `kubewright COMMAND --help`.';
-  reportError(new Refusal([{ code: 'usage', message, next }]), errorForm(words));
+  reportError(new Refusal([{ code: 'usage', message, next: usageHint(error, words) }]), errorForm(words));
 }
 
 const words = process.argv.slice(2);

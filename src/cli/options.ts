@@ -1,41 +1,13 @@
 import { InvalidArgumentError, Option, type Command } from 'commander';
 import type { Cluster } from '../cluster/cluster.js';
 import type { load } from '../formats/load.js';
+import { DEFAULT_FILE, type ClusterFlags } from './flags.js';
+
+export * from './flags.js';
 
 // `--help` loads this file, so everything but commander is imported when it is needed.
 
 export type Loaded = Awaited<ReturnType<typeof load>>;
-
-export interface OutputFlags {
-  output?: 'text' | 'json';
-}
-
-export interface VaultFlags {
-  vaultPasswordFile?: string;
-  askVaultPass?: boolean;
-}
-
-export interface ClusterFlags extends OutputFlags, VaultFlags {
-  file?: string;
-  set?: string[];
-  extraVars?: string[];
-}
-
-export interface ConnectionFlags {
-  askPass?: boolean;
-  askSudoPass?: boolean;
-  concurrency?: number;
-}
-
-export interface ChangeFlags extends ClusterFlags, ConnectionFlags {
-  yes?: boolean;
-}
-
-export interface PlanFlags extends ClusterFlags, ConnectionFlags {
-  exitCode?: boolean;
-}
-
-export const DEFAULT_FILE = 'cluster.yaml';
 
 function collect(value: string, earlier: string[] = []): string[] {
   return [...earlier, value];

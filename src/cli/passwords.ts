@@ -1,6 +1,7 @@
 import { readFile, stat } from 'node:fs/promises';
 import { resolve } from 'node:path';
 import { messageOf, Refusal } from '../base/errors.js';
+import { expandHome } from '../formats/paths.js';
 import type { ConnectOptions } from '../operations/types.js';
 import type { ConnectionFlags, VaultFlags } from './options.js';
 import { askPassword } from './prompts.js';
@@ -33,7 +34,7 @@ export function vaultPasswordFrom(flags: VaultFlags): (() => Promise<string>) | 
   const file = flags.vaultPasswordFile ?? process.env.ANSIBLE_VAULT_PASSWORD_FILE;
   let password: Promise<string> | undefined;
   if (flags.askVaultPass) return () => (password ??= askPassword('vault password', 'Use --vault-password-file.'));
-  return file ? () => (password ??= readVaultPassword(file)) : undefined;
+  return file ? () => (password ??= readVaultPassword(expandHome(file))) : undefined;
 }
 
 async function passwordFor(what: string, variable: string, ask: boolean | undefined): Promise<string | undefined> {

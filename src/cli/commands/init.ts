@@ -30,7 +30,8 @@ async function init(flags: InitFlags): Promise<void> {
   const { file = DEFAULT_FILE } = flags;
   const text = await textFor(flags);
   if (file === '-') {
-    stdout.write(text);
+    if (flags.output === 'json') stdout.json({ file, text });
+    else stdout.write(text);
     return;
   }
   await writeFile(file, text, { flag: 'wx' }).catch((error: unknown) => {

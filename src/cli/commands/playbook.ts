@@ -2,7 +2,7 @@ import { Option, type Command } from 'commander';
 import type { Cluster } from '../../cluster/cluster.js';
 import type { SshSpec } from '../../cluster/schema.js';
 import type { Intent } from '../../plan/intent.js';
-import { outputOption, positiveInteger, type ChangeFlags, type OutputFlags } from '../options.js';
+import { outputOption, positiveInteger, type ChangeFlags, type OutputFlags, type VaultFlags } from '../options.js';
 import { stderr } from '../output.js';
 
 /** ansible-playbook's options. Commander keeps each long spelling apart. */
@@ -20,10 +20,12 @@ export interface PlaybookFlags extends OutputFlags {
   connection?: string;
   askPass?: boolean;
   askBecomePass?: boolean;
+  askBecome?: boolean;
   connectionPasswordFile?: string;
   becomePasswordFile?: string;
   vaultPasswordFile?: string;
   vaultPassFile?: string;
+  vaultId?: string[];
   askVaultPass?: boolean;
   askVaultPassword?: boolean;
   sshCommonArgs?: string;
@@ -50,6 +52,7 @@ export interface Invocation {
 const RARE_OPTIONS = [
   '--key-file <file>',
   '--become-method <method>',
+  '--ask-become',
   '-c, --connection <type>',
   '--connection-password-file <file>',
   '--become-password-file <file>',
@@ -65,8 +68,35 @@ const RARE_OPTIONS = [
   '--flush-cache',
 ];
 
+/** Ansible reads `-u=root` as `-u root`, where commander keeps the sign. */
+function plain(value: string): string {
+  return value.replace(/^=/, '');
+}
+
+function count(value: string): number {
+  return positiveInteger(plain(value));
+}
+
 function collect(value: string, earlier: string[] = []): string[] {
-  return [...earlier, value];
+  return [...earlier, plain(value)];
+}
+
+/** `--vault-id` is `[LABEL@]SOURCE`, and its source is a file or `prompt`. */
+function vaultFlags(flags: PlaybookFlags): VaultFlags {
+  const source = flags.vaultId?.[0]?.replace(/^[^@]*@/, '');
+  const prompt = source === 'prompt' || undefined;
+  return {
+    vaultPasswordFile: flags.vaultPasswordFile ?? flags.vaultPassFile ?? (prompt ? undefined : source),
+    askVaultPass: flags.askVaultPass ?? flags.askVaultPassword ?? prompt,
+  };
+}
+
+/** The login that came from options and holds for all hosts; other commands have no -u or --private-key. */
+function loginOf({ spec: { ssh } }: Cluster, flags: PlaybookFlags): string[] {
+  return [
+    ...(flags.user && ssh?.user ? [`ssh.user=${ssh.user}`] : []),
+    ...((flags.privateKey ?? flags.keyFile) && ssh?.keyFile ? [`ssh.keyFile=${ssh.keyFile}`] : []),
+  ];
 }
 
 /** The options that stand for connection variables. As in Ansible, the inventory's own win over them. */
@@ -84,13 +114,14 @@ function connectionVars(flags: PlaybookFlags): Record<string, string | undefined
 
 /** Turns an ansible-playbook command line into a cluster and what to do with it. Reads files, and connects nowhere. */
 export async function interpret(name: string, given: PlaybookFlags): Promise<Invocation> {
-  const [{ load }, { playbookNamed, requestOf }, { expandLimit }, { vaultPasswordFrom }, { Refusal }] =
+  const [{ load }, { playbookNamed, requestOf }, { expandLimit }, { vaultPasswordFrom }, { Refusal }, { expandHome }] =
     await Promise.all([
       import('../../formats/load.js'),
       import('../../formats/playbook.js'),
       import('../../cluster/patterns.js'),
       import('../passwords.js'),
       import('../../base/errors.js'),
+      import('../../formats/paths.js'),
     ]);
   const usage = (message: string, next: string): Error => new Refusal([{ code: 'usage', message, next }]);
   const playbook = playbookNamed(name);
@@ -102,10 +133,9 @@ export async function interpret(name: string, given: PlaybookFlags): Promise<Inv
     (paths) => paths ?? [],
   );
   if (file === undefined) throw usage('No inventory is given.', 'Add -i with an inventory or its folder.');
-  const vault = {
-    vaultPasswordFile: given.vaultPasswordFile ?? given.vaultPassFile,
-    askVaultPass: given.askVaultPass ?? given.askVaultPassword,
-  };
+  if (given.vaultId && given.vaultId.length > 1)
+    throw usage('One vault password serves for all encrypted values.', 'Give --vault-id once.');
+  const vault = vaultFlags(given);
   const { extraVars, set, output, askPass } = given;
   const options = { extraVars, set, moreInventories, defaultVars: connectionVars(given) };
   const { cluster, problems, ignored, inventory } = await load(file, {
@@ -117,7 +147,7 @@ export async function interpret(name: string, given: PlaybookFlags): Promise<Inv
   const request = requestOf(playbook, cluster, inventory?.switches ?? {}, limit);
   const yes = given.yes ?? request?.confirmed;
   return {
-    cluster: withFallbacks(cluster, given),
+    cluster: withFallbacks(cluster, given, expandHome),
     intent: request?.intent,
     flags: {
       ...vault,
@@ -127,17 +157,22 @@ export async function interpret(name: string, given: PlaybookFlags): Promise<Inv
       output,
       yes,
       askPass,
-      askSudoPass: given.askBecomePass,
+      askSudoPass: given.askBecomePass ?? given.askBecome,
+      login: loginOf(cluster, given),
       concurrency: given.forks,
     },
     ignored: ignored.length,
   };
 }
 
-function withFallbacks(cluster: Cluster, { timeout, ...flags }: PlaybookFlags): Cluster {
+function withFallbacks(
+  cluster: Cluster,
+  { timeout, ...flags }: PlaybookFlags,
+  expand: (path: string) => string,
+): Cluster {
   const ssh: SshSpec = {
-    ...(flags.connectionPasswordFile && { password: { file: flags.connectionPasswordFile } }),
-    ...(flags.becomePasswordFile && { sudoPassword: { file: flags.becomePasswordFile } }),
+    ...(flags.connectionPasswordFile && { password: { file: expand(flags.connectionPasswordFile) } }),
+    ...(flags.becomePasswordFile && { sudoPassword: { file: expand(flags.becomePasswordFile) } }),
   };
   return {
     ...cluster,
@@ -166,8 +201,8 @@ export function playbookOptions(command: Command): Command {
     .argument('<playbook>', 'cluster.yml, scale.yml, upgrade-cluster.yml, remove-node.yml or reset.yml')
     .option('-i, --inventory <path>', 'an inventory or its folder (repeatable)', collect)
     .option('-e, --extra-vars <vars>', 'variables: key=value, JSON or @file (repeatable)', collect)
-    .option('-l, --limit <pattern>', 'change only these hosts')
-    .option('-u, --user <user>', 'log in as this user')
+    .option('-l, --limit <pattern>', 'change only these hosts', plain)
+    .option('-u, --user <user>', 'log in as this user', plain)
     .option('--private-key <file>', 'log in with this key')
     .option('-k, --ask-pass', 'ask for the SSH password')
     .option('-K, --ask-become-pass', 'ask for the sudo password')
@@ -175,14 +210,16 @@ export function playbookOptions(command: Command): Command {
     .option('--become-user <user>', 'must be root')
     .option('-C, --check', 'show the plan and change nothing')
     .option('-D, --diff', 'accepted; a plan always shows its diffs')
-    .option('-f, --forks <count>', 'how many hosts to work on at once', positiveInteger)
-    .option('-T, --timeout <seconds>', 'how long to wait for a connection', positiveInteger)
+    .option('-f, --forks <count>', 'how many hosts to work on at once', count)
+    .option('-T, --timeout <seconds>', 'how long to wait for a connection', count)
     .option('--vault-password-file <file>', 'a file or script that gives the Ansible Vault password')
     .option('-J, --ask-vault-pass', 'ask for the Ansible Vault password')
     .option('--set <path=value>', 'override a setting of the cluster file (repeatable)', collect)
     .option('-y, --yes', 'answer yes where the playbook would ask');
   for (const flags of RARE_OPTIONS) command.addOption(new Option(flags).hideHelp());
-  return outputOption(command.addOption(new Option('--inventory-file <path>').argParser(collect).hideHelp()));
+  for (const flags of ['--inventory-file <path>', '--vault-id <id>'])
+    command.addOption(new Option(flags).argParser(collect).hideHelp());
+  return outputOption(command);
 }
 
 export function registerPlaybook(program: Command): void {

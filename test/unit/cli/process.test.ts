@@ -48,6 +48,11 @@ describe('the program', () => {
     expect(new Set(stderr.match(/(?<=node_modules\/)[^/]+/g))).toEqual(new Set(['commander']));
   });
 
+  test.each([[['hosts.ini']], [['-i', 'hosts.ini']]])('validate %j points to -f', async (args) => {
+    const { stderr } = await kubewright('validate', ...args);
+    expect(stderr).toContain('A file is given with -f; see `kubewright validate --help`.');
+  });
+
   test.each([[[]], [['aply']], [['remove']], [['apply', '--concurrency', '0']]])(
     '%j is a usage error',
     async (args) => {

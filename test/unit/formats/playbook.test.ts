@@ -6,7 +6,9 @@ import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { registerInit } from '../../../src/cli/commands/init.js';
 import { interpret, playbookOptions, type Invocation } from '../../../src/cli/commands/playbook.js';
 import { registerValidate } from '../../../src/cli/commands/validate.js';
+import { howToUse } from '../../../src/cli/hints.js';
 import { stdout } from '../../../src/cli/output.js';
+import { vaultPasswordFrom } from '../../../src/cli/passwords.js';
 import { settingsOf } from '../../../src/cluster/settings.js';
 import { fixture, folderOf, TWO_HOSTS } from './files.js';
 
@@ -53,6 +55,7 @@ describe('playbook', () => {
     ['reset.yml -e reset_confirmation=no', 'confirmation-needed'],
     ['reset.yml --limit ""', 'limit-no-match'],
     ['cluster.yml --tags network', 'usage'],
+    ['cluster.yml --vault-id a@one --vault-id b@two', 'usage'],
     ['cluster.yml --become-user=postgres', 'unsupported-setting'],
   ])('refuses %s', async (line, code) => {
     await expect(meaningOf(line)).rejects.toMatchObject({ problems: [{ code }] });
@@ -66,6 +69,40 @@ describe('playbook', () => {
     expect(hosts.map((host) => host.ssh?.user)).toEqual(['ops', 'ops', 'own']);
     expect([ssh?.keyFile, timeouts.connect]).toEqual([resolve('id'), '9s']);
     expect([intent, flags]).toMatchObject([{ limit: 'w1,w2' }, { concurrency: 3, askPass: true }]);
+  });
+
+  it('takes -u=root for -u root', async () => {
+    const inventory = `=${join(folderOf({ hosts: TWO_HOSTS }), 'hosts')}`;
+    const line = 'scale.yml -u=ops -l=w1 -f=3 -e=kube_version=1.33.1 --ask-become';
+    expect(await meaningOf(line, inventory)).toMatchObject({
+      cluster: { spec: { ssh: { user: 'ops' }, kubernetes: { version: '1.33.1' } } },
+      intent: { limit: 'w1' },
+      flags: { concurrency: 3, askSudoPass: true },
+    });
+  });
+
+  it.each([
+    ['prod@secret', { vaultPasswordFile: 'secret', askVaultPass: undefined }],
+    ['secret', { vaultPasswordFile: 'secret', askVaultPass: undefined }],
+    ['@prompt', { vaultPasswordFile: undefined, askVaultPass: true }],
+  ])('takes --vault-id %s', async (id, expected) => {
+    expect((await meaningOf(`cluster.yml --vault-id ${id}`)).flags).toMatchObject(expected);
+  });
+
+  it('expands the ~ that the shell leaves after "="', async () => {
+    const home = folderOf({ hosts: TWO_HOSTS, vault: 'sesame\n' });
+    vi.stubEnv('HOME', home);
+    onTestFinished(() => void vi.unstubAllEnvs());
+    const line = 'cluster.yml --vault-password-file=~/vault --become-password-file=~/sudo --inventory=~/hosts';
+    const { cluster, flags } = await meaningOf(line, '~/hosts');
+    expect(cluster.defaults.ssh?.sudoPassword).toEqual({ file: join(home, 'sudo') });
+    expect(await vaultPasswordFrom(flags)?.()).toBe('sesame');
+  });
+
+  it('suggests a kubeconfig command that logs in the same way', async () => {
+    const inventory = join(folderOf({ hosts: TWO_HOSTS }), 'hosts');
+    const { flags } = await meaningOf('cluster.yml -u ops --private-key /keys/id -K', inventory);
+    expect(howToUse('a', flags)[1]).toContain('--set ssh.user=ops --set ssh.keyFile=/keys/id --ask-sudo-pass >');
   });
 });
 
@@ -89,6 +126,11 @@ describe('init and validate', () => {
       problems: [{ code: 'file-exists' }],
     });
     expect(readFileSync(file, 'utf8')).toContain('name: my-cluster');
+  });
+
+  it('init prints only JSON when asked to', async () => {
+    const { output } = await run('init', '-f', '-', '-o', 'json');
+    expect(JSON.parse(output)).toEqual({ file: '-', text: expect.stringContaining('name: my-cluster') });
   });
 
   it('validate gives the cluster, the problems and what is ignored as JSON, without secrets', async () => {

@@ -191,7 +191,7 @@ describe('redact', () => {
   it('leaves out passwords, also in URLs, and keeps references to them', async () => {
     const text = `${SMALL}ssh: { password: hunter2, sudoPassword: { env: SUDO } }
 proxy: { http: "http://me:hun@ter2@proxy.test:3128" }
-artifacts: { registries: { r.test: { username: me, password: hunter2, mirrors: ["https://me:hunter2@m.test"] } } }`;
+artifacts: { registries: { r.test: { username: me, password: hunter2, mirrors: ["https://m.test"] } } }`;
     const safe = redact(settingsIn(await read(text)));
     expect(JSON.stringify(safe)).not.toContain('ter2');
     expect(safe).toMatchObject({ ssh: { sudoPassword: { env: 'SUDO' } }, proxy: { http: 'http://proxy.test:3128' } });

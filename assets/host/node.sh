@@ -183,6 +183,7 @@ kw_joined() {
   for pod in "${!ports[@]}"; do
     [ ! -f "$manifests/$pod.yaml" ] || kw_write "$generated/$pod.yaml" 600 <"$manifests/$pod.yaml"
   done
+  kw_write $records/kubelet-config.yaml 600 </var/lib/kubelet/config.yaml
   rm -f /run/kubewright/kubelet.env
   sync -f /etc/kubernetes /var/lib/kubelet
   kw_membership joined

@@ -86,6 +86,8 @@ if [ -f $records/host.json ]; then
     content "generated:${name%.yaml}" "$path"
     content "manifest:${name%.yaml}" "/etc/kubernetes/manifests/$name"
   done
+  content kubelet-generated $records/kubelet-config.yaml
+  content kubelet-config /var/lib/kubelet/config.yaml
   if [ -f /etc/sysctl.d/90-kubewright.conf ]; then
     while IFS='=' read -r key value; do
       read -r -a actual 2>/dev/null < <(sysctl -n "$key" 2>/dev/null)

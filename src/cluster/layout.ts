@@ -5,6 +5,7 @@ export const STORE = '/opt/kubewright';
 export const CONFIG = '/etc/kubewright';
 export const PKI = '/etc/kubernetes/pki';
 export const ADMIN_KUBECONFIG = '/etc/kubernetes/admin.conf';
+export const KUBELET_CONFIG = '/var/lib/kubelet/config.yaml';
 export const CONTROL_PLANE_RECORD = `${RECORDS}/control-plane.json`;
 export const KUBEADM_CONFIG = `${CONFIG}/kubeadm.yaml`;
 export const KUBEADM_PATCHES = `${CONFIG}/patches`;

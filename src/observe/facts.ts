@@ -77,5 +77,7 @@ export interface Facts {
   staged: string[];
   images: string[];
   manifests: Partial<Record<StaticPod, { generated: string; actual?: string }>>;
+  /** Set when the kubelet's base configuration is not as kubeadm wrote it. */
+  editedKubeletConfig?: { generated: string; actual?: string };
   driftedSysctls: string[];
 }

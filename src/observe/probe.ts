@@ -130,6 +130,7 @@ export function parseProbe(output: string, receivedAt: number): Facts {
   const os = (key: string): string => report.first('os', new RegExp(`^${key}="?([^"\\n]*)`, 'm')) ?? '';
   const [data = 0, programs = 0] = report.lines('free').slice(1).map(Number);
   const installed = installedIn(report);
+  const [generated, actual] = [report.raw('kubelet-generated'), report.raw('kubelet-config')];
   const record = report.raw('record');
   const [controlPlane, confirmedControlPlane] = ['control-plane', 'confirmed-control-plane'].map((name) =>
     report.has(name) ? parseControlPlaneRecord(report.text(name), CONTROL_PLANE_RECORD) : undefined,
@@ -165,7 +166,8 @@ export function parseProbe(output: string, receivedAt: number): Facts {
     installed,
     staged: report.all('staged'),
     images: report.lines('images'),
-    manifests: report.group('generated', (generated, name) => ({ generated, actual: report.raw(`manifest:${name}`) })),
+    manifests: report.group('generated', (text, name) => ({ generated: text, actual: report.raw(`manifest:${name}`) })),
+    editedKubeletConfig: generated === undefined || generated === actual ? undefined : { generated, actual },
     driftedSysctls: report.all('sysctl-drift'),
   };
 }

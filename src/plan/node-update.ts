@@ -1,12 +1,12 @@
 import { CGROUP_V2_MINOR, isRemovedKubeletFlag, minorOf } from '../cluster/versions.js';
 import { UNIT_DIRECTORY } from '../components/systemd.js';
-import { STORE } from '../cluster/layout.js';
+import { KUBELET_CONFIG, STORE } from '../cluster/layout.js';
 import { BIN, type Component } from '../components/component.js';
 import { containerdComponent } from '../components/containerd.js';
 import { KUBELET_UNIT, kubeletComponent, kubernetesPrograms } from '../components/kubelet.js';
 import type { Machine } from '../components/machine.js';
 import { podNetworkComponent } from '../components/pod-network.js';
-import { disturbances, type Change } from '../components/reconcile.js';
+import { disturbances, textDiff, type Change } from '../components/reconcile.js';
 import type { Installed } from '../observe/facts.js';
 import { drain } from '../procedures/drain.js';
 import { isWorking } from '../procedures/health.js';
@@ -37,7 +37,8 @@ export interface Turn {
 export function nodeComponents({ settings, materials, observed }: World, machine: Machine): Component[] {
   const kubelet = kubeletComponent(machine, settings, true);
   // A kubelet registers only when it starts.
-  const stale = observed.cluster && !observed.cluster.nodes.has(machine.name) ? 'its Node is gone' : undefined;
+  const gone = observed.cluster && !observed.cluster.nodes.has(machine.name) ? 'its Node is gone' : undefined;
+  const stale = machine.facts.editedKubeletConfig ? `${KUBELET_CONFIG} was changed by hand` : gone;
   return [
     containerdComponent(machine, settings, materials),
     { ...kubelet, units: kubelet.units.map((unit) => ({ ...unit, stale })) },
@@ -77,6 +78,9 @@ export function nodeUpdateOf(world: World, machine: Machine, stopover?: string):
       : [stopoverChange(world, machine, stopover)];
   const changes = candidates.filter((change) => change !== undefined);
   if (changes.length === 0) return undefined;
+  const edited = stopover === undefined ? machine.facts.editedKubeletConfig : undefined;
+  const kubelet = changes.find(({ component }) => component.name === 'kubelet');
+  if (edited && kubelet) kubelet.diff += textDiff(KUBELET_CONFIG, edited.actual, edited.generated);
   const after = draft.installedOn(machine);
   const moves = (program: 'kubelet' | 'containerd'): boolean =>
     (installedVersion(before, program) ?? installedVersion(after, program)) !== installedVersion(after, program);
@@ -86,6 +90,7 @@ export function nodeUpdateOf(world: World, machine: Machine, stopover?: string):
     changes,
     upgrades,
     newKubelet: moves('kubelet'),
+    restoresConfig: edited !== undefined,
     version: stopover ?? settings.kubernetes.version,
     disturbs: upgrades || changes.some((change) => change.resumed || disturbances(change).length > 0),
   };

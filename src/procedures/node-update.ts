@@ -1,3 +1,5 @@
+import { sh } from '../base/shell.js';
+import { KUBELET_CONFIG, RECORDS } from '../cluster/layout.js';
 import type { Change } from '../components/reconcile.js';
 import { inspect, type Context } from './context.js';
 import { awaitNode } from './health.js';
@@ -9,13 +11,19 @@ export interface NodeWork {
   /** The kubelet's version afterwards. */
   version: string;
   newKubelet: boolean;
+  /** The kubelet's base configuration was edited by hand. */
+  restoresConfig?: boolean;
 }
 
 /** kubeadm brings the kubelet's base configuration up to date, and needs the API for it. */
-export function kubeletConfigScript({ newKubelet }: NodeWork): string {
-  return newKubelet
-    ? 'kw_begin kubelet\nkw_keep /var/lib/kubelet/config.yaml\nkubeadm upgrade node phase kubelet-config\n'
+export function kubeletConfigScript({ newKubelet, restoresConfig }: NodeWork): string {
+  const copy = `${RECORDS}/kubelet-config.yaml`;
+  const begin = sh`kw_begin kubelet\nkw_keep ${KUBELET_CONFIG}\nkw_keep ${copy}\n`;
+  const restore = restoresConfig ? sh`kw_write ${KUBELET_CONFIG} 644 <${copy}\n` : '';
+  const renew = newKubelet
+    ? sh`kubeadm upgrade node phase kubelet-config\nkw_write ${copy} 600 <${KUBELET_CONFIG}\n`
     : '';
+  return restore || renew ? begin + restore + renew : '';
 }
 
 export function restartsNode({ changes }: NodeWork): boolean {

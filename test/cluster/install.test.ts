@@ -266,6 +266,15 @@ describe('the installed cluster', () => {
     await rig.expectConverged();
   });
 
+  it("shows an edit to kubeadm's kubelet configuration, which an upgrade would lose, and undoes it", async () => {
+    await rig.on('w2', 'echo "maxPods: 9" >>/var/lib/kubelet/config.yaml');
+    expect((await rig.plan()).steps).toMatchObject([
+      { host: 'w2', restarts: ['kubelet'], diff: expect.stringContaining('-maxPods: 9') },
+    ]);
+    await rig.succeed(['apply']);
+    await rig.expectConverged();
+  });
+
   it('mends a deleted program, a stopped service and a changed sysctl', async () => {
     await rig.on(
       'w2',

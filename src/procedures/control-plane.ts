@@ -9,7 +9,7 @@ import type { ControlPlaneRecord } from '../observe/records.js';
 import { job, type Context } from './context.js';
 import { encryptionScript, type KeySources } from './encryption.js';
 import { awaitSafeRestart } from './etcd-members.js';
-import { awaitControlPlane } from './health.js';
+import { awaitControlPlane, awaitNode } from './health.js';
 import { kubeletConfigScript, restartsNode, verifyNode, type NodeWork } from './node-update.js';
 import { transact, updateScripts, writeScript } from './install.js';
 import { staticPodsOf } from './join.js';
@@ -105,6 +105,8 @@ export async function rollControlPlane(context: Context, roll: Roll): Promise<vo
     async verify(restored) {
       await awaitControlPlane(context, place, staticPodsOf(record));
       if (node) await verifyNode(context, host, node, restored);
+      // Its kubelet may have had no API server to report to for a while.
+      if (restored) await awaitNode(context, host, { finish: true });
     },
     revertScript: roll.irreversible ? undefined : revert,
   });

@@ -100,7 +100,8 @@ describe('upgrading', () => {
       next: expect.stringContaining('rolled back and is healthy'),
     });
     expect(await Promise.all(['cp2', 'cp3'].map(apiServerOf))).toEqual(others);
-    await rig.expectConverged();
+    // cp1's kubelet reports through its own API server, so its pods may have been marked not ready meanwhile.
+    await eventually(async () => (await rig.plan()).steps).toEqual([]);
   });
 
   it('goes from 1.33 to 1.34 through a SIGKILL, with no failed request and no gap in the API', async () => {
@@ -115,7 +116,18 @@ describe('upgrading', () => {
     const [stopApi, stopService] = [pollApi(rig, 'w2'), await pollService(rig, 'cp2', 'web')];
     rig.edit({ kubernetes: { version: '1.34.3', kubelet: { config: { maxPods: 77 } } } });
 
-    const finished = await rig.killDuring(['apply'], /^w1\/update$/, 'w1');
+    // w1's new kubelet is held at its start, so that the kill comes in the middle of that step.
+    const hold = '[Service]\nExecStartPre=/bin/sh -c "touch /tmp/held; until test -e /tmp/go; do sleep 0.1; done"\n';
+    await rig.on(
+      'w1',
+      'install -D /dev/stdin /run/systemd/system/kubelet.service.d/hold.conf && systemctl daemon-reload',
+      hold,
+    );
+    const run = rig.start(['apply']);
+    await run.reaches(/^w1\/update$/);
+    await rig.on('w1', 'timeout 60 sh -c "until test -e /tmp/held; do sleep 0.1; done"');
+    const finished = await run.kill();
+    await rig.on('w1', 'touch /tmp/go');
     expect(await rig.nodes()).toMatchObject({ w1: expect.stringContaining('SchedulingDisabled'), w2: 'Ready v1.33.4' });
     const { started } = await rig.succeed(['apply']);
     const [api, service] = await Promise.all([stopApi(), stopService()]);

@@ -195,9 +195,7 @@ describe('a user with a sudo password, behind a bastion', () => {
       2,
       { code: 'locked', message: expect.stringContaining(`process ${first.child.pid}`) },
     ]);
-    first.child.kill('SIGKILL');
-    await first.child;
-    const finished = first.lines().flatMap(({ state, id }) => (state === 'done' ? id! : []));
+    const finished = await first.kill();
 
     finished.push(...(await rig.killDuring(['apply'], /^w1\/join$/, 'w1')));
     const { started } = await rig.succeed(['apply']);

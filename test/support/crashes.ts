@@ -18,9 +18,7 @@ export class Crashes {
     await run.reaches(step);
     // How far into the step the kill lands, not a wait for anything.
     if (afterMs > 0) await Promise.race([delay(afterMs), run.child]);
-    run.child.kill('SIGKILL');
-    await run.child;
-    const finished = run.lines().flatMap(({ state, id }) => (state === 'done' ? id! : []));
+    const finished = await run.kill();
     const count = (this.counts[operation] ??= { kills: 0, inStep: 0 });
     count.kills += 1;
     count.inStep += Number(!finished.some((id) => step.test(id)));

@@ -142,7 +142,13 @@ export class Rig {
     const reaches = async (step: RegExp, state = 'started') => {
       expect(await seen((line) => line.state === state && step.test(line.id!)), output).toBeDefined();
     };
-    return { child, lines, seen, reaches };
+    /** SIGKILL. Gives the steps that were done by then. */
+    const kill = async () => {
+      child.kill('SIGKILL');
+      await child;
+      return lines().flatMap(({ state, id }) => (state === 'done' ? id! : []));
+    };
+    return { child, lines, seen, reaches, kill };
   }
 
   /** Kills a command with SIGKILL while a step's command runs on a host. Gives the steps that were done by then. */
@@ -153,9 +159,7 @@ export class Rig {
       host,
       'timeout 5 sh -c "until ls -d /run/kubewright/job.*/script; do sleep 0.02; done" 2>/dev/null || true',
     );
-    run.child.kill('SIGKILL');
-    await run.child;
-    return run.lines().flatMap(({ state, id }) => (state === 'done' ? id! : []));
+    return run.kill();
   }
 
   ssh(host: string, script: string, input = '') {

@@ -5,6 +5,7 @@ import { registerBundle } from './commands/bundle.js';
 import { registerChanges } from './commands/changes.js';
 import { registerInit } from './commands/init.js';
 import { registerLab } from './commands/lab.js';
+import { registerOperator } from './commands/operator.js';
 import { registerPlaybook } from './commands/playbook.js';
 import { registerRuns } from './commands/runs.js';
 import { registerStatus } from './commands/status.js';
@@ -42,6 +43,7 @@ function createProgram(): Command {
     registerRuns,
     registerBundle,
     registerPlaybook,
+    registerOperator,
     registerLab,
   ])
     register(program);

@@ -44,7 +44,7 @@ function withQuery(path: string, query: Query): string {
 export class Kube {
   private preferred = 0;
 
-  constructor(private readonly servers: HttpConnection[]) {}
+  constructor(private readonly servers: Pick<HttpConnection, 'send'>[]) {}
 
   /** Undefined when there is no such object. */
   async get<T>(path: string): Promise<T | undefined> {

@@ -1,3 +1,4 @@
+export { addOperatorImage } from './build/operator.js';
 export { cutHost, mendHost, restartHost, startHost, startService, stopHost, stopService, wipeHost } from './control.js';
 export type { Service } from './control.js';
 export { labDown } from './down.js';

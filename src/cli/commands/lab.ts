@@ -54,6 +54,14 @@ export function registerLab(program: Command): void {
     await printStatus(command.optsWithGlobals<CommonOptions>());
   });
 
+  subcommand(lab, 'image', "put the operator's image in the lab's registry").action(
+    async (_options: unknown, command: Command) => {
+      const { dir, output } = command.optsWithGlobals<CommonOptions>();
+      const image = await (await load()).addOperatorImage(dir, (message) => console.error(message));
+      print(output, { image }, [image]);
+    },
+  );
+
   for (const control of CONTROLS) {
     subcommand(lab, control.name, control.help)
       .argument('<host...>', control.service ? 'a host, "mirror" or "registry"' : 'a host')

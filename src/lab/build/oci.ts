@@ -14,6 +14,10 @@ export interface ImageRecipe {
   tags: string[];
   /** Executables and plugins, by path in the image. The libraries that they need come with them. */
   programs: Record<string, string>;
+  /** The Debian tree that those libraries come from, if not the lab's tools. */
+  libraries?: string;
+  /** Files to copy as they are, by path in the image. */
+  files?: Record<string, string>;
   /** Scripts and other small files, by path in the image. */
   texts?: Record<string, string>;
   links?: Record<string, string>;
@@ -32,7 +36,7 @@ const MEDIA = 'application/vnd.oci.image';
 
 /** Builds an image, as a folder in the registry's storage layout. Such folders can be merged. */
 export async function buildImage(cache: BuildCache, recipe: ImageRecipe): Promise<string> {
-  const libraries = await tools(cache);
+  const libraries = recipe.libraries ?? (await tools(cache));
   const name = `image-${basename(recipe.repository)}-${recipe.tags.join('-')}`;
   return cache.folder(name, [recipe, libraries], async (folder) => {
     const storage = join(folder, 'docker/registry/v2');
@@ -78,7 +82,7 @@ async function writeLayer(file: string, recipe: ImageRecipe, libraries: string):
   await mkdir(join(root, 'tmp'), { recursive: true });
   await chmod(join(root, 'tmp'), 0o1777);
   const files = { ...recipe.programs, ...(await librariesFor(Object.values(recipe.programs), libraries)) };
-  for (const [path, source] of Object.entries(files)) await copy(source, join(root, path));
+  for (const [path, source] of Object.entries({ ...files, ...recipe.files })) await copy(source, join(root, path));
   for (const [path, text] of Object.entries(recipe.texts ?? {})) {
     await put(join(root, path), text, text.startsWith('#!') ? 0o755 : 0o644);
   }

@@ -15,7 +15,7 @@ export async function bootstrap(suite: string, folder: string, options: string[]
 }
 
 /** Packages and their dependencies, unpacked but not installed. */
-function unpacked(cache: BuildCache, name: string, suite: string, packages: string[]): Promise<string> {
+export function unpacked(cache: BuildCache, name: string, suite: string, packages: string[]): Promise<string> {
   return cache.folder(name, [suite, packages], (folder) =>
     bootstrap(suite, folder, ['--variant=extract', `--include=${packages.join(',')}`]),
   );

@@ -14,6 +14,7 @@ import { Registries } from '../../../src/bundle/registries.js';
 import type { RegistrySpec } from '../../../src/cluster/schema.js';
 import { BuildCache } from '../../../src/lab/build/cache.js';
 import { tools } from '../../../src/lab/build/packages.js';
+import { installPrerequisites } from '../../../src/lab/prerequisites.js';
 import { scratch, serve, sha256, type Routes } from '../artifacts/servers.js';
 import { digestOf, imageOf, imageRoutes, type Image } from './servers.js';
 
@@ -129,6 +130,7 @@ async function realRegistry(): Promise<{ host: string; caFile: string }> {
     auth: { htpasswd: { realm: 'test', path: users } },
   };
   writeFileSync(config!, stringify(settings));
+  await installPrerequisites(console.log);
   const program = join(await tools(new BuildCache(console.log)), 'usr/bin/docker-registry');
   const child = execa(program, ['serve', config!], { reject: false });
   onTestFinished(async () => void (child.kill() && (await child)));
@@ -158,18 +160,22 @@ async function push(host: string, caFile: string, { blobs, manifests, top }: Ima
     await send('PUT', `${base}/manifests/${version}`, body, JSON.parse(body).mediaType);
 }
 
-it.skipIf(process.getuid?.() !== 0)('pulls from a real registry with a login and a private CA', async () => {
-  const { host, caFile } = await realRegistry();
-  await push(host, caFile, web);
-  const name = `${host}/shop/web:1`;
-  expect((await pull({ caFile, ...LOGIN }, { name })).map(({ arch }) => arch)).toEqual(BOTH);
-  const pinned = `${host}/shop/web@${digestOf(web.top)}`;
-  expect(await pull({ insecure: true, ...LOGIN }, { name: pinned })).toMatchObject([
-    { name: pinned },
-    { name: pinned },
-  ]);
-  await expect(pull(LOGIN, { name })).rejects.toMatchObject({ problem: { next: expect.stringContaining('caFile') } });
-  await expect(pull({ caFile, ...LOGIN, password: 'wrong' }, { name })).rejects.toMatchObject(
-    failing('registry-denied'),
-  );
-});
+it.skipIf(process.getuid?.() !== 0)(
+  'pulls from a real registry with a login and a private CA',
+  async () => {
+    const { host, caFile } = await realRegistry();
+    await push(host, caFile, web);
+    const name = `${host}/shop/web:1`;
+    expect((await pull({ caFile, ...LOGIN }, { name })).map(({ arch }) => arch)).toEqual(BOTH);
+    const pinned = `${host}/shop/web@${digestOf(web.top)}`;
+    expect(await pull({ insecure: true, ...LOGIN }, { name: pinned })).toMatchObject([
+      { name: pinned },
+      { name: pinned },
+    ]);
+    await expect(pull(LOGIN, { name })).rejects.toMatchObject({ problem: { next: expect.stringContaining('caFile') } });
+    await expect(pull({ caFile, ...LOGIN, password: 'wrong' }, { name })).rejects.toMatchObject(
+      failing('registry-denied'),
+    );
+  },
+  600_000,
+);

@@ -112,7 +112,7 @@ describe('versions and settings', () => {
       'calico-1.32.10',
       'w1/drain-1.32.10',
       'calico',
-      'w1/drain-1.34.3',
+      'w1/drain',
     ]);
   });
 

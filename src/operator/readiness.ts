@@ -19,7 +19,7 @@ function kubeanRunning(sign: string): Problem {
     code: 'kubean-running',
     message: "Kubean's own operator runs in this cluster, and each operation would run twice.",
     evidence: [sign],
-    next: 'Uninstall it, or scale it to zero, and wait a minute. Its resources stay, and are taken over.',
+    next: 'Scale its Deployments to zero, and wait a minute. Its resources stay, and are taken over.',
   };
 }
 

@@ -8,7 +8,7 @@ import { ManagementConnection } from '../../src/operator/client/connection.js';
 import { credentialsFrom } from '../../src/operator/client/credentials.js';
 import type { Lease } from '../../src/operator/election.js';
 import { decoded } from '../../src/operator/job/frozen.js';
-import { CLUSTERS, OPERATIONS, pathIn } from '../../src/operator/resources/names.js';
+import { CLUSTERS, OPERATIONS, ownerOf, pathIn } from '../../src/operator/resources/names.js';
 import type { DataObject, ManagedCluster, Operation, OperationSpec } from '../../src/operator/resources/schema.js';
 import { cluster, configMap, NAMESPACE, operation, playbook, ref, secret, shell, stepsOf } from '../support/kubean.js';
 import { Bench, IMAGE, soon, type OperatorProcess } from '../support/operator-bench.js';
@@ -175,11 +175,35 @@ describe('a Job', () => {
   it("does not write over, own or remove an object of the user's", async () => {
     await bench.apply(secret('mine-kubeconf', { config: 'mine' }));
     await run('mine-install', playbook('cluster.yml'), { action: { kubeconfig: 'new' } });
+    expect((await bench.reaches('mine-install', 'Succeeded')).warnings).toMatchObject([{ code: 'output-not-stored' }]);
     await run('mine-reset', playbook('reset.yml'), { action: { kubeconfig: null, configMap: false } });
     await bench.reaches('mine-reset', 'Succeeded');
     expect((await read('secrets', 'mine-kubeconf'))?.data).toEqual({ config: base64('mine') });
     for (const object of [await read('secrets', 'mine-kubeconf'), await read('configmaps', 'hosts')])
       expect(object?.metadata.ownerReferences).toBeUndefined();
+  });
+});
+
+describe('what Kubean left', () => {
+  it("loses its hold on the user's objects", async () => {
+    await operator.stop();
+    await bench.apply(cluster('old', { hostsConfRef: ref('old'), sshAuthRef: ref('old') }));
+    const own = ownerOf('Cluster', await clusterNamed('old'));
+    const other = { apiVersion: 'v1', kind: 'Namespace', name: 'other', uid: 'other' };
+    await bench.apply(
+      { ...configMap('old', {}), metadata: { ...ref('old'), ownerReferences: [own, other] } },
+      { ...secret('old', {}), metadata: { ...ref('old'), ownerReferences: [own] } },
+    );
+    await restart();
+    await soon(async () => (await clusterNamed('old')).status).toBeDefined();
+    expect((await read('configmaps', 'old'))?.metadata.ownerReferences).toEqual([other]);
+    expect((await read('secrets', 'old'))?.metadata.ownerReferences).toBeUndefined();
+  });
+
+  it('is not run again when a restore has dropped its status', async () => {
+    const restored = operation('shop-restored', { ...playbook('reset.yml'), cluster: 'shop' });
+    await bench.apply({ ...restored, metadata: { ...restored.metadata, labels: { hasCompleted: 'done' } } });
+    expect((await bench.reaches('shop-restored', 'Failed')).message).toMatch(/has run before\. Nothing was run/);
   });
 });
 
@@ -271,17 +295,42 @@ describe('a final state', () => {
     expect((await bench.reaches('end-excused', 'Succeeded')).message).toMatch(/pre-1.*cannot be pulled.*no such name/);
   });
 
+  it('follows a kubeconfig that the namespace has no room for', async () => {
+    await submit('full-op', playbook('cluster.yml'));
+    const pod = await PretendPod.of(bench, 'full-op');
+    const quota = `/api/v1/namespaces/${NAMESPACE}/resourcequotas/full`;
+    const hard = { secrets: '0' };
+    await bench.apply({ apiVersion: 'v1', kind: 'ResourceQuota', metadata: ref('full'), spec: { hard } });
+    await bench.kube.patch(`${quota}/status`, { status: { hard, used: hard } });
+    await pod.run({ action: { kubeconfig: 'no-room' } });
+    expect((await bench.reaches('full-op', 'Succeeded')).warnings).toMatchObject([
+      { code: 'output-not-stored', message: expect.stringContaining('exceeded quota') },
+    ]);
+    await bench.kube.delete(quota);
+  });
+
   it('follows references that stay bad', async () => {
     await restart('--start-timeout', '1');
     await bench.apply(operation('orphan', { ...shell('true'), image: 'a', cluster: 'nowhere' }));
     await submit('far-op', shell('true'), { hostsConfRef: { namespace: 'default', name: 'hosts' } });
     expect((await bench.reaches('orphan', 'Failed')).error?.message).toBe('The Cluster nowhere does not exist.');
     expect((await bench.reaches('far-op', 'Failed')).error?.next).toContain('--input-namespace default');
+    await soon(() => clusterNamed('far')).toMatchObject({ status: { status: 'Failed' } });
+    await soon(() => bench.kube.get(`${OPERATIONS}/orphan`)).toMatchObject({
+      metadata: { labels: { hasCompleted: 'done' } },
+    });
     await restart();
   });
 });
 
 describe('replicas', () => {
+  it('only list and watch when all is done', async () => {
+    await soon(async () => (await operator.fetch('/readyz')).status).toBe(200);
+    const expected = { clusters: 2, clusteroperations: 2, jobs: 2, pods: 2, secrets: 2 };
+    await soon(() => operator.requests()).toMatchObject(expected);
+    expect(await operator.requests()).not.toHaveProperty('configmaps');
+  });
+
   it('hand over after a kill, with the result of a Job that ended meanwhile, and no second Job', async () => {
     const standby = await (await bench.startOperator(...FLAGS)).says('Waiting for the lead');
     await soon(async () => (await standby.fetch('/readyz')).status).toBe(200);

@@ -1,9 +1,9 @@
 import { createHash } from 'node:crypto';
 import { fingerprint } from '../../base/digest.js';
 import { Refusal } from '../../base/errors.js';
-import { ApiFailure } from '../../kube/client.js';
+import { refusal } from '../../formats/source.js';
 import { badReference, freeze } from '../job/freeze.js';
-import { bounded, clipped, leading } from '../job/report.js';
+import { clipped, leading } from '../job/report.js';
 import { stepsOf } from '../job/steps.js';
 import { inputsName, marksOf, ownerOf, pathIn } from '../resources/names.js';
 import {
@@ -14,6 +14,7 @@ import {
   type OperationStatus,
 } from '../resources/schema.js';
 import { refused } from './conclusion.js';
+import { asRefusal } from './denial.js';
 import type { Tools } from './fleet.js';
 import { timestamp } from './objects.js';
 import { pendingSteps } from './step-status.js';
@@ -44,16 +45,15 @@ function firstStatus(operation: Operation): OperationStatus {
   };
 }
 
-/** An answer that trying again would not change, such as that of a quota or an admission policy. */
-export function asRefusal(error: unknown): Refusal {
-  if (error instanceof Refusal) return error;
-  if (!(error instanceof ApiFailure) || error.transient || ![400, 403, 413, 422].includes(error.status)) throw error;
-  const next = "Check spec.resources, and the namespace's quotas and policies.";
-  return new Refusal([bounded({ ...error.problem, code: 'job-refused', next })]);
+/** A restore from a backup keeps an operation's labels and drops its status. An old reset must not run again. */
+function alreadyRun(): Refusal {
+  const message = 'The label hasCompleted says that this operation has run before.';
+  return refusal({ code: 'invalid-operation', message, next: 'To run it again, create it without that label.' });
 }
 
 async function store({ kube, fleet, settings: { namespace } }: Tools, operation: Operation): Promise<OperationStatus> {
   const name = clusterNameOf(operation);
+  if (operation.metadata.labels?.hasCompleted === 'done') throw alreadyRun();
   // What is wrong with the operation itself is said at once.
   stepsOf(operation.spec, false);
   const cluster = fleet.cluster(name);

@@ -35,10 +35,12 @@ const PULL_PATIENCE_MS = 120_000;
 const AGAIN = 'Create the operation again; it carries on from the state of the hosts.';
 
 function outsideCause({ status, job, pod }: Evidence): Problem | undefined {
-  if (status.error) return status.error;
+  const isOverdue = trueCondition(job, 'Failed', 'FailureTarget')?.reason === 'DeadlineExceeded';
+  // At a deadline, Kubernetes deletes the pod first and says why afterwards.
+  if (status.error && !(isOverdue && status.error.code === 'pod-lost')) return status.error;
   if (!job || job.metadata.deletionTimestamp)
     return { code: 'job-deleted', message: 'The Job was deleted.', next: AGAIN };
-  if (trueCondition(job, 'Failed', 'FailureTarget')?.reason === 'DeadlineExceeded') {
+  if (isOverdue) {
     const message = `The deadline of ${job.spec.activeDeadlineSeconds ?? 0} s has passed.`;
     return {
       code: 'deadline-exceeded',

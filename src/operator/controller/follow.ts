@@ -1,4 +1,4 @@
-import { reportIn } from '../job/report.js';
+import { boundedList, reportIn } from '../job/report.js';
 import {
   belongsTo,
   HELD_ANNOTATION,
@@ -88,9 +88,10 @@ export async function follow(tools: Tools, operation: Operation): Promise<void> 
     assessment = judge(sighting);
   }
   const countEnded = ({ steps = [] }: typeof status): number => steps.filter(hasEnded).length;
-  if (isEnding(assessment) || countEnded(assessment.status) > countEnded(status))
-    await publish(tools, operation, sighting.report);
-  await writeStatus(tools, operation, assessment.status);
+  const hasNews = isEnding(assessment) || countEnded(assessment.status) > countEnded(status);
+  const unstored = hasNews ? await publish(tools, operation, sighting.report) : [];
+  const warnings = boundedList([...(isEnding(assessment) ? unstored : []), ...(assessment.status.warnings ?? [])]);
+  await writeStatus(tools, operation, { ...assessment.status, warnings });
   if (assessment.remedy) await apply(tools, assessment.remedy, sighting);
   const unwatched = status.format === undefined && !isEnding(assessment);
   const recheckAt = unwatched ? Date.now() + UNWATCHED_POLL_MS : assessment.recheckAt;

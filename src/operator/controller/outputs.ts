@@ -1,8 +1,9 @@
+import { attempt, Failure, type Problem } from '../../base/errors.js';
 import { base64 } from '../../base/shell.js';
-import type { Report } from '../job/report.js';
+import { bounded, type Report } from '../job/report.js';
 import { CLUSTERS, marksOf, ownerOf, PART_LABEL, pathIn } from '../resources/names.js';
 import { FORMAT, type DataObject, type ManagedCluster, type Operation, type Ref } from '../resources/schema.js';
-import { announce } from './events.js';
+import { isDenial } from './denial.js';
 import type { Tools } from './fleet.js';
 
 interface Output {
@@ -55,15 +56,24 @@ async function put({ kube, settings }: Tools, cluster: ManagedCluster, output: O
   return true;
 }
 
-/** Stores what the steps have left for the user, or takes it away after a reset. */
-export async function publish(tools: Tools, operation: Operation, report: Report): Promise<void> {
+/**
+ * Stores what the steps have left for the user, or takes it away after a reset. Gives what could not be stored:
+ * a full quota must not keep an operation from ending.
+ */
+export async function publish(tools: Tools, operation: Operation, report: Report): Promise<Problem[]> {
   const outputs = outputsOf(report);
-  if (outputs.length === 0) return;
+  if (outputs.length === 0) return [];
   const cluster = await tools.kube.get<ManagedCluster>(`${CLUSTERS}/${operation.status?.cluster ?? ''}`);
-  if (!cluster) return;
+  if (!cluster) return [];
+  const problems: Problem[] = [];
   for (const output of outputs) {
-    if (await put(tools, cluster, output)) continue;
-    const message = `${output.resource}/${cluster.metadata.name}-${output.suffix} is not the operator's, so it was not written.`;
-    await announce(tools, operation, { type: 'Warning', reason: 'NameTaken', message });
+    const result = await attempt(put(tools, cluster, output));
+    if (result === true) continue;
+    if (result instanceof Failure && !isDenial(result)) throw result;
+    const reason = result ? result.message : "An object that is not the operator's has that name.";
+    const message = `${output.resource}/${cluster.metadata.name}-${output.suffix} was not written. ${reason}`;
+    const next = 'Mend that, then run kubeconfig.yml or precheck.yml again.';
+    problems.push(bounded({ code: 'output-not-stored', message, next }));
   }
+  return problems;
 }

@@ -16,8 +16,8 @@ import {
 } from '../resources/names.js';
 import { grant, rule } from '../resources/rbac.js';
 import type { DataObject, ManagedCluster, Operation, OperationStatus } from '../resources/schema.js';
-import { asRefusal } from './accept.js';
 import { refused } from './conclusion.js';
+import { asRefusal } from './denial.js';
 import type { Tools } from './fleet.js';
 import { timestamp, type Job } from './objects.js';
 import { pendingSteps } from './step-status.js';

@@ -4,7 +4,7 @@ import { packageFile } from '../../base/paths.js';
 import { base64 } from '../../base/shell.js';
 import { refusal } from '../../formats/source.js';
 import { ApiFailure, type Kube } from '../../kube/client.js';
-import { pathIn, reportName } from '../resources/names.js';
+import { isName, pathIn, reportName } from '../resources/names.js';
 import { FORMAT, type DataObject, type ManagedCluster, type Operation, type Ref } from '../resources/schema.js';
 import { decoded, FILES, RESERVED_PREFIX, savesData, type Frozen, type Step } from './frozen.js';
 import { hasSealedPasswords, openPasswords, passwordsIn } from './passwords.js';
@@ -15,7 +15,6 @@ type Data = Record<string, string>;
 
 /** A Secret holds 1 MiB. */
 const MOST_BYTES = 1_000_000;
-const NAME = /^[a-z0-9][a-z0-9.-]*$/;
 
 export function badReference(message: string, next = 'Create it, then create the operation again.'): Error {
   return refusal({ code: 'bad-reference', message, next });
@@ -24,8 +23,7 @@ export function badReference(message: string, next = 'Create it, then create the
 /** The content of an object that must have one of `keys`. */
 async function read(kube: Kube, kind: 'ConfigMap' | 'Secret', ref: Ref, keys: string[]): Promise<Data> {
   const title = `The ${kind} ${ref.namespace}/${ref.name}`;
-  if (!NAME.test(ref.namespace) || !NAME.test(ref.name))
-    throw badReference(`${title} has no valid name.`, 'Correct it.');
+  if (!isName(ref.namespace) || !isName(ref.name)) throw badReference(`${title} has no valid name.`, 'Correct it.');
   const path = pathIn(ref.namespace, kind === 'Secret' ? 'secrets' : 'configmaps', ref.name);
   const object = await attempt(kube.get<DataObject>(path));
   if (object instanceof ApiFailure && object.status === 403) {

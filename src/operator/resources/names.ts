@@ -39,6 +39,8 @@ export function pathIn(namespace: string, resource: keyof typeof BASES, name?: s
   return name === undefined ? collection : `${collection}/${encodeURIComponent(name)}`;
 }
 
+export const isName = (text: string): boolean => /^[a-z0-9][a-z0-9.-]*$/.test(text);
+
 const LONGEST_NAME = 63;
 
 /** A name that also fits a label's value. One that must be cut gets a digest, so that it stays distinct. */

@@ -6,6 +6,7 @@ const layers = [
   ['plan'],
   ['procedures'],
   ['components'],
+  ['backup'],
   ['observe'],
   ['kube', 'etcd'],
   ['bundle'],

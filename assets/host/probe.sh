@@ -34,7 +34,7 @@ run listening ss -Hltnp
 { [ -e /proc/net/ip_vs ] || modprobe -qn ip_vs; } 2>/dev/null && put ipvs 1
 # RHEL 10 keeps this module in a package that its cloud images leave out.
 if have dnf && [ ! -d /proc/sys/net/bridge ] && ! modprobe -qn br_netfilter; then put missing-package "kernel-modules-extra-$(uname -r)"; fi
-for name in ip ss haproxy iptables conntrack ipset apt-get dnf; do have $name && put command $name; done
+for name in ip ss haproxy iptables conntrack ipset tar openssl apt-get dnf; do have $name && put command $name; done
 for name in "${PACKAGES[@]}"; do
   if have dpkg-query; then
     [ "$(dpkg-query -W -f '${db:Status-Status}' "${name%%=*}" 2>/dev/null)" = installed ]
@@ -53,6 +53,20 @@ if [ -f $records/host.json ]; then
   content membership $records/membership
   content control-plane $records/control-plane.json
   content confirmed-control-plane $records/undo/control-plane$records/control-plane.json
+  for name in renewing etcd-generation restore.json last-backup last-manual-backup backup-error; do content $name $records/$name; done
+  certificates=()
+  for path in /etc/kubernetes/{pki/{,etcd/}*.crt,{admin,super-admin,controller-manager,scheduler,kubelet}.conf} \
+    /etc/kubewright/etcd{,-client}/*.crt /var/lib/kubelet/pki/{kubelet.crt,kubelet-{client,server}-current.pem}; do
+    [ -f "$path" ] && [[ $path != *[[:space:]]* ]] && certificates+=("$path")
+  done
+  # The first certificate of each file, and never the key beside it.
+  [ ${#certificates[@]} -eq 0 ] || run certificates awk '
+    FNR == 1 { inside = seen = 0; text = "" }
+    { sub(/\r$/, "") }
+    $1 == "client-certificate-data:" && !seen++ { print FILENAME, $2 }
+    /^-----END CERTIFICATE/ && inside && !seen++ { print FILENAME, text }
+    /^-----/ { inside = /^-----BEGIN CERTIFICATE/; next }
+    inside { text = text $0 }' "${certificates[@]}"
   files=()
   for list in $records/components/*; do
     name=${list##*/}

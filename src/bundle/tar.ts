@@ -24,10 +24,10 @@ export function tarSize(entries: Entry[]): number {
 }
 
 /** A tar archive that holds one chunk in memory at a time. The same entries always give the same bytes. */
-export async function* tarOf(entries: Entry[]): AsyncGenerator<Buffer> {
+export async function* tarOf(entries: Entry[], mode = 0o644): AsyncGenerator<Buffer> {
   for (const { path, size, content } of entries) {
     const header = Buffer.alloc(BLOCK);
-    new Header({ path, size, type: 'File', mode: 0o644, uid: 0, gid: 0, mtime: new Date(0) }).encode(header);
+    new Header({ path, size, type: 'File', mode, uid: 0, gid: 0, mtime: new Date(0) }).encode(header);
     yield header;
     yield* content();
     if (paddingOf(size) > 0) yield Buffer.alloc(paddingOf(size));

@@ -19,6 +19,9 @@ export interface ConnectionFlags {
   askPass?: boolean;
   askSudoPass?: boolean;
   concurrency?: number;
+  /** These two are of the commands that write or read a backup. */
+  passwordFile?: string;
+  askBackupPass?: boolean;
 }
 
 export interface ChangeFlags extends ClusterFlags, ConnectionFlags {

@@ -11,6 +11,15 @@ export function duration(ms: number): string {
   return `${Math.floor(seconds / 3600)}h${two(Math.floor(seconds / 60) % 60)}m`;
 }
 
+/** An ISO time, with how far away it is. */
+export function moment(time: string, now = Date.now()): string {
+  const minutes = (Date.parse(time) - now) / 60_000;
+  const away = Math.abs(minutes);
+  const [size, unit] = away >= 2880 ? [1440, 'day'] : away >= 120 ? [60, 'hour'] : [1, 'minute'];
+  const span = count(Math.floor(away / size), unit);
+  return `${time.slice(0, 16).replace('T', ' ')} UTC (${minutes > 0 ? `in ${span}` : `${span} ago`})`;
+}
+
 export function megabytes(bytes: number): string {
   return `${(bytes / 1e6).toFixed(1)} MB`;
 }

@@ -2,7 +2,9 @@
 import { readFileSync } from 'node:fs';
 import { Command, CommanderError } from 'commander';
 import { registerBundle } from './commands/bundle.js';
+import { registerCerts } from './commands/certs.js';
 import { registerChanges } from './commands/changes.js';
+import { registerEtcd } from './commands/etcd.js';
 import { registerInit } from './commands/init.js';
 import { registerLab } from './commands/lab.js';
 import { registerPlaybook } from './commands/playbook.js';
@@ -39,6 +41,8 @@ function createProgram(): Command {
     registerValidate,
     registerChanges,
     registerStatus,
+    registerEtcd,
+    registerCerts,
     registerRuns,
     registerBundle,
     registerPlaybook,

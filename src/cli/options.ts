@@ -44,6 +44,14 @@ export function changeOptions(command: Command): Command {
   return connectionOptions(clusterOptions(command)).option('-y, --yes', 'do not ask before changing anything');
 }
 
+export function limitOption(command: Command): Command {
+  return command.option('-l, --limit <pattern>', 'change only these hosts: an Ansible host pattern, or @file');
+}
+
+export async function limitOf({ limit }: { limit?: string }): Promise<string | undefined> {
+  return limit === undefined ? undefined : (await import('../cluster/patterns.js')).expandLimit(limit);
+}
+
 export async function loadFrom(flags: ClusterFlags): Promise<Loaded> {
   const [{ load }, { vaultPasswordFrom }] = await Promise.all([import('../formats/load.js'), import('./passwords.js')]);
   const { file = DEFAULT_FILE, set, extraVars } = flags;

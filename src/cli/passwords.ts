@@ -1,6 +1,7 @@
 import { readFile, stat } from 'node:fs/promises';
 import { resolve } from 'node:path';
-import { messageOf, Refusal } from '../base/errors.js';
+import { Failure, messageOf, Refusal } from '../base/errors.js';
+import { revealSecret } from '../cluster/secrets.js';
 import { expandHome } from '../formats/paths.js';
 import type { ConnectOptions } from '../operations/types.js';
 import type { ConnectionFlags, VaultFlags } from './options.js';
@@ -41,10 +42,20 @@ async function passwordFor(what: string, variable: string, ask: boolean | undefi
   return ask ? askPassword(what, `Set ${variable} instead.`) : process.env[variable] || undefined;
 }
 
+async function backupPasswordFrom({ passwordFile, askBackupPass }: ConnectionFlags): Promise<string | undefined> {
+  if (passwordFile === undefined) return passwordFor("backup's password", 'KUBEWRIGHT_BACKUP_PASSWORD', askBackupPass);
+  try {
+    return revealSecret({ file: passwordFile }, '--password-file');
+  } catch (error) {
+    throw error instanceof Failure ? new Refusal([error.problem]) : error;
+  }
+}
+
 export async function connectOptionsFrom(flags: ConnectionFlags): Promise<ConnectOptions> {
   return {
     sshPassword: await passwordFor('SSH password', 'KUBEWRIGHT_SSH_PASSWORD', flags.askPass),
     sudoPassword: await passwordFor('sudo password', 'KUBEWRIGHT_SUDO_PASSWORD', flags.askSudoPass),
+    backupPassword: await backupPasswordFrom(flags),
     concurrency: flags.concurrency,
   };
 }

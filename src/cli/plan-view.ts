@@ -88,6 +88,13 @@ export function renderPlan(name: string, preview: Preview, output: Output): stri
 
 export function questionFor(name: string, intent: Intent, steps: StepInfo[]): string {
   if (intent.action === 'remove') return `Remove ${someOf(intent.hosts, 50)} from the cluster ${name}?`;
+  if (intent.action === 'backup') return `Back the cluster ${name} up to ${intent.to}?`;
+  if (intent.action === 'restore')
+    return `Restore the cluster ${name} from ${intent.file}? Changes made since then are lost.`;
+  if (intent.action === 'recover')
+    return `Recover the cluster ${name} without ${someOf(intent.lost, 50) || 'its lost members'}? Writes that reached only them are lost.`;
+  if (intent.action === 'renew-certs')
+    return `Renew the certificates on ${hostList(hostsOf(steps))} of the cluster ${name}?`;
   const wipe = intent.wipeEtcd ? ', and delete its data from etcd' : '';
   if (intent.action === 'apply') return `Apply ${count(steps.length, 'step')} to the cluster ${name}${wipe}?`;
   const limit = intent.limit === undefined ? '' : `, limited to ${intent.limit}`;

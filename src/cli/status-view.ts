@@ -1,9 +1,17 @@
 import type { Health, Status } from '../operations/types.js';
-import { megabytes, table } from './format.js';
+import { megabytes, moment, table } from './format.js';
 import { oneLine, type Output, type Style } from './output.js';
 import { renderProblems } from './problems.js';
 
 const COLOURS: Record<Health, Style> = { healthy: 'green', unhealthy: 'red', unknown: 'yellow' };
+
+function renderDates({ nearestExpiry: expiry, lastBackup: backup }: Status): string[] {
+  const saved = backup && `${moment(backup.time)}, ${backup.path}${backup.host === null ? '' : ` on ${backup.host}`}`;
+  return [
+    ...(expiry ? [`Nearest expiry: ${moment(expiry.time)}, ${expiry.path} on ${expiry.host}`] : []),
+    `Last backup: ${saved ?? 'none'}`,
+  ].map(oneLine);
+}
 
 export function renderStatus(status: Status, output: Output): string[] {
   const { paint } = output;
@@ -45,6 +53,7 @@ export function renderStatus(status: Status, output: Output): string[] {
         state,
       ]),
     ),
+    ...(status.installed ? ['', ...renderDates(status)] : []),
     ...(status.problems.length > 0 ? ['', ...renderProblems(status.problems, output)] : []),
   ];
 }

@@ -7,6 +7,10 @@ export const PKI = '/etc/kubernetes/pki';
 export const ADMIN_KUBECONFIG = '/etc/kubernetes/admin.conf';
 export const KUBELET_CONFIG = '/var/lib/kubelet/config.yaml';
 export const CONTROL_PLANE_RECORD = `${RECORDS}/control-plane.json`;
+export const KUBELET_PKI = '/var/lib/kubelet/pki';
+export const RESTORE_RECORD = `${RECORDS}/restore.json`;
+/** Says from which restore or recovery the host's etcd data descends. */
+export const ETCD_GENERATION = `${RECORDS}/etcd-generation`;
 export const KUBEADM_CONFIG = `${CONFIG}/kubeadm.yaml`;
 export const KUBEADM_PATCHES = `${CONFIG}/patches`;
 export const API_SERVER_FILES = `${CONFIG}/apiserver`;

@@ -155,6 +155,21 @@ const registry = z
   })
   .partial();
 
+const backup = z
+  .strictObject({
+    schedule: z
+      .string()
+      .regex(
+        /^(?!(\S+ +){4}\S+$)[\w*][\w*:,./~+ -]*$/,
+        'must be a systemd calendar event, such as daily or "*-*-* 03:00"',
+      )
+      .describe("When each control plane saves a backup, in systemd's OnCalendar form"),
+    keep: z.int().min(1).max(100_000),
+    directory: field.absolutePath.regex(/^(\/(?!\.\.?(\/|$))[\w.+@-]+)+$/, 'must be a plain absolute path'),
+    password: field.secret,
+  })
+  .partial();
+
 const optionalSections = z
   .strictObject({
     apiVersion: z.literal('kubewright/v1'),
@@ -182,6 +197,7 @@ const optionalSections = z
           .string()
           .regex(/^(\/\w[\w.-]*)+\/?$/, 'must be a path below "/", such as /registry')
           .transform((value) => value.replace(/\/$/, '')),
+        backup,
       })
       .partial(),
     network,

@@ -1,4 +1,5 @@
 import { artifact, type Arch, type Artifact, type ArtifactName } from '../artifacts/catalog.js';
+import type { Backup } from '../backup/format.js';
 import type { Bundle } from '../bundle/bundle.js';
 import { joinEndpoint, splitEndpoint } from '../cluster/addresses.js';
 import { API_PORT, PROXY_PORT } from '../cluster/layout.js';
@@ -19,8 +20,14 @@ export interface Materials {
   addons?: AddonMaterials;
   externalEtcd: Credentials;
   registries: Record<string, { ca?: string; password?: string }>;
-  /** Opened only for an apply. */
+  /** Opened only for a command that installs. */
   bundle?: Bundle;
+  /** What a restore puts back. */
+  backup?: Backup;
+  /** For the file that a backup writes. */
+  backupPassword?: string;
+  /** For the files that the hosts' timers write. */
+  schedulePassword?: string;
 }
 
 export function artifactFor({ facts }: Machine, name: ArtifactName, version: string): Artifact {

@@ -92,10 +92,12 @@ export function osComponent(machine: Machine, settings: Settings): Component {
 }
 
 /** The OS packages that the host lacks. */
-export function missingPackages(machine: Machine, { kubernetes }: Settings): string[] {
+export function missingPackages(machine: Machine, { kubernetes, etcd }: Settings): string[] {
   const { commands } = machine.facts;
   const byCommand = {
     iptables: 'iptables',
+    ...(hasRole(machine, 'control-plane') &&
+      etcd.backup?.schedule && { tar: 'tar', ...(etcd.backup.password && { openssl: 'openssl' }) }),
     ...(kubernetes.endpoint === undefined && { haproxy: 'haproxy' }),
     ...(minorOf(kubernetes.version) <= CONNTRACK_MINOR && {
       conntrack: commands.includes('apt-get') ? 'conntrack' : 'conntrack-tools',

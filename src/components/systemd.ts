@@ -15,12 +15,16 @@ export function commandLine(program: string, flags: Record<string, string>): str
   return [program, ...words].join(' \\\n  ');
 }
 
-export function unitFile(name: string, sections: { Unit: Section; Service: Section }): ManagedFile {
-  const all: Record<string, Section> = { ...sections, Install: { WantedBy: 'multi-user.target' } };
+export function unitText(sections: Record<string, Section>): string {
   const lines = (section: Section): string[] =>
     Object.entries(section).flatMap(([key, values]) => [values ?? []].flat().map((value) => `${key}=${value}\n`));
-  const content = Object.entries(all).map(([title, section]) => `[${title}]\n${lines(section).join('')}`);
-  return file(`${UNIT_DIRECTORY}/${name}`, content.join('\n'), name);
+  return Object.entries(sections)
+    .map(([title, section]) => `[${title}]\n${lines(section).join('')}`)
+    .join('\n');
+}
+
+export function unitFile(name: string, sections: { Unit: Section; Service: Section }): ManagedFile {
+  return file(`${UNIT_DIRECTORY}/${name}`, unitText({ ...sections, Install: { WantedBy: 'multi-user.target' } }), name);
 }
 
 /** A service that comes back by itself, however often it fails. */

@@ -1,44 +1,37 @@
-import { createHash } from 'node:crypto';
-import { createWriteStream } from 'node:fs';
-import { mkdir, rename, rm } from 'node:fs/promises';
-import { dirname } from 'node:path';
-import { pipeline } from 'node:stream/promises';
 import { Failure } from '../base/errors.js';
+import { Trailer } from '../base/trailer.js';
 import type { Etcd } from './client.js';
 
 const DIGEST_BYTES = 32;
 
-/** Saves a snapshot as `etcdctl snapshot save` would, verified and readable only by its owner. */
-export async function saveSnapshot(
-  etcd: Etcd,
-  path: string,
-  onProgress: (done: number, total: number) => void,
-): Promise<void> {
-  const hash = createHash('sha256');
-  let tail = Buffer.alloc(0);
-  let done = 0;
+export interface Snapshot {
+  size: number;
+  /** Throws at its end unless the snapshot matches its own checksum. */
+  content: () => AsyncGenerator<Buffer>;
+}
+
+/** Starts a snapshot, as `etcdctl snapshot save` would write it. */
+export async function takeSnapshot(etcd: Etcd, onProgress: (done: number, total: number) => void): Promise<Snapshot> {
+  const messages = etcd.snapshot();
+  const first = await messages.next();
+  const { blob, remaining } = first.done ? { blob: Buffer.alloc(0), remaining: '0' } : first.value;
+  const size = blob.length + Number(remaining) + DIGEST_BYTES;
   async function* blobs(): AsyncGenerator<Buffer> {
-    for await (const { blob, remaining } of etcd.snapshot()) {
-      const held = Buffer.concat([tail, blob]);
-      hash.update(held.subarray(0, Math.max(0, held.length - DIGEST_BYTES)));
-      tail = held.subarray(-DIGEST_BYTES);
-      done += blob.length;
-      onProgress(done, done + Number(remaining));
-      yield blob;
-    }
+    yield blob;
+    for await (const message of messages) yield message.blob;
   }
-  const partial = `${path}.part`;
-  await mkdir(dirname(path), { recursive: true, mode: 0o700 });
-  try {
-    await pipeline(blobs(), createWriteStream(partial, { mode: 0o600, flush: true }));
-    if (!hash.digest().equals(tail)) {
-      throw new Failure(
-        { code: 'snapshot-damaged', message: 'The etcd snapshot does not match its own checksum.' },
-        { transient: true },
-      );
+  async function* content(): AsyncGenerator<Buffer> {
+    const trailer = new Trailer('bytes');
+    let done = 0;
+    for await (const chunk of trailer.watch(blobs())) {
+      onProgress((done += chunk.length), size);
+      yield chunk;
     }
-    await rename(partial, path);
-  } finally {
-    await rm(partial, { force: true });
+    if (done === size && trailer.verified() !== undefined) return;
+    throw new Failure(
+      { code: 'snapshot-damaged', message: 'The etcd snapshot does not match its own checksum.' },
+      { transient: true },
+    );
   }
+  return { size, content };
 }

@@ -41,6 +41,7 @@ const ETCD_CREDENTIALS = {
 export class Access {
   private readonly servers = new Map<string, HttpConnection>();
   private readonly members = new Map<string, Etcd>();
+  private readonly credentials = new Map<string, Credentials>();
 
   constructor(
     readonly connections: Connections,
@@ -58,6 +59,12 @@ export class Access {
       evidence: lastLines(stderr),
       next: `Restore the file, or remove ${host} and add it again.`,
     });
+  }
+
+  /** The same, by path. */
+  async filesAt(host: string, paths: string[]): Promise<Record<string, string>> {
+    const contents = await this.readFiles(host, paths);
+    return Object.fromEntries(paths.map((path, index) => [path, contents[index] ?? '']));
   }
 
   async adminCredentials(host: string): Promise<Required<Credentials>> {
@@ -81,11 +88,10 @@ export class Access {
   }
 
   apiServer({ name, address }: Place): HttpConnection {
-    let credentials: Credentials | undefined;
     const server =
       this.servers.get(name) ??
       new HttpConnection(async () => {
-        credentials ??= await this.adminCredentials(name);
+        const credentials = await this.remembered(`api ${name}`, () => this.adminCredentials(name));
         return dialTls(
           { shell: this.connections.shell(name), address, port: API_PORT },
           { ...credentials, name: 'kubernetes' },
@@ -107,13 +113,12 @@ export class Access {
       Number(url.port || (/:443\b/.test(route.url) ? 443 : ETCD_CLIENT_PORT)),
     ];
     const shell = this.connections.shell(route.via);
-    let credentials: Credentials | undefined;
     const member =
       this.members.get(key) ??
       new Etcd(
         new GrpcConnection(url.host, async () => {
           if (url.protocol === 'http:') return dial(shell, address, port);
-          credentials ??= await this.etcdCredentials(route);
+          const credentials = await this.remembered(`etcd ${key}`, () => this.etcdCredentials(route));
           return dialTls({ shell, address, port }, { ...credentials, protocol: 'h2' });
         }),
       );
@@ -126,9 +131,20 @@ export class Access {
     for (const connection of [...this.servers.values(), ...this.members.values()]) connection.close();
   }
 
-  private async etcdCredentials({ via, mode }: EtcdRoute): Promise<Credentials> {
+  /** For when the hosts have new certificates. */
+  forgetCredentials(): void {
+    this.credentials.clear();
+  }
+
+  async etcdCredentials({ via, mode }: EtcdRoute): Promise<Credentials> {
     if (mode === 'external') return this.externalEtcd;
     const [ca, cert, key] = await this.readFiles(via, ETCD_CREDENTIALS[mode]);
     return { ca, cert, key };
+  }
+
+  private async remembered(name: string, read: () => Promise<Credentials>): Promise<Credentials> {
+    const credentials = this.credentials.get(name) ?? (await read());
+    this.credentials.set(name, credentials);
+    return credentials;
   }
 }

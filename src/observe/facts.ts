@@ -1,5 +1,6 @@
 import type { StaticPod } from '../cluster/layout.js';
-import type { ControlPlaneRecord, HostRecord } from './records.js';
+import type { Certificate } from './certificates.js';
+import type { ControlPlaneRecord, HostRecord, RestoreRecord } from './records.js';
 
 export interface ComponentRecord {
   /** Files and links. */
@@ -35,7 +36,22 @@ export interface Interface {
   range: string;
 }
 
-export interface Facts {
+/** What a host says of its certificates, and of backups and restores. */
+export interface RecoveryFacts {
+  certificates: Certificate[];
+  /** A renewal has written new certificates and not yet seen them served. */
+  renewing: boolean;
+  /** Of the restore that its etcd data descends from; 0 for none. */
+  generation: number;
+  restore?: RestoreRecord;
+  /** Its etcd data is from before a restore that other hosts took part in. */
+  superseded?: boolean;
+  backups: { time: string; path: string; scheduled: boolean }[];
+  /** Why the last scheduled backup failed. */
+  backupError?: string;
+}
+
+export interface Facts extends RecoveryFacts {
   os: { id: string; like: string[]; version: string; name: string };
   systemd: boolean;
   arch: string;

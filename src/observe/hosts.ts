@@ -11,7 +11,35 @@ export function isProbed(observation: HostObservation): observation is Probed {
 
 /** A control plane that has finished joining, whatever the file now says of it. */
 export function isLiveControlPlane(observation: HostObservation): observation is Probed {
-  return observation.facts?.controlPlane !== undefined && observation.facts.membership === 'joined';
+  const { controlPlane, membership, superseded } = observation.facts ?? {};
+  return controlPlane !== undefined && membership === 'joined' && !superseded;
+}
+
+/** Marks the hosts that missed a restore. Should they be a majority, they would pass for the cluster. */
+export function markSuperseded(hosts: HostObservation[]): void {
+  const holders = hosts
+    .filter(isProbed)
+    .filter(
+      ({ facts }) =>
+        facts.etcdData && (facts.controlPlane?.etcd.mode === 'stacked' || 'etcd' in facts.installed.components),
+    );
+  for (const observation of holders) {
+    const { facts } = observation;
+    const newest = Math.max(
+      ...holders.map((other) =>
+        other.facts.record?.clusterId === facts.record?.clusterId ? other.facts.generation : 0,
+      ),
+    );
+    const takesPart = holders.some(
+      ({ facts: { restore } }) =>
+        restore?.phase === 'replacing' &&
+        restore.generation >= newest &&
+        restore.peers.some(({ name }) => name === observation.host.name),
+    );
+    if (facts.generation >= newest || takesPart) continue;
+    facts.superseded = true;
+    delete observation.api;
+  }
 }
 
 /** The settings of the running cluster: those of the control plane that is furthest ahead. */

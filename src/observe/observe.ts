@@ -10,7 +10,8 @@ import type { Access, EtcdRoute, Place } from './access.js';
 import { observeCluster } from './api.js';
 import { observeData } from './etcd-data.js';
 import { observeEtcd } from './etcd.js';
-import { isLiveControlPlane, isProbed, runningRecord, type Probed } from './hosts.js';
+import { observeSurvivors } from './etcd-survivors.js';
+import { isLiveControlPlane, isProbed, markSuperseded, runningRecord, type Probed } from './hosts.js';
 import type { HostObservation, Observed } from './observed.js';
 import { probe } from './probe.js';
 import { straysOf } from './strays.js';
@@ -66,6 +67,7 @@ function etcdRoutes(hosts: HostObservation[], etcd: Settings['etcd']): EtcdRoute
   }
   const holdsMember = ({ facts }: Probed): boolean =>
     facts.etcdData &&
+    !facts.superseded &&
     (mode === 'stacked'
       ? facts.controlPlane !== undefined && facts.membership !== 'founding'
       : 'etcd' in facts.installed.components);
@@ -77,7 +79,10 @@ function etcdRoutes(hosts: HostObservation[], etcd: Settings['etcd']): EtcdRoute
 async function observeStorage(access: Access, hosts: HostObservation[], survey: Survey): Promise<Observed['etcd']> {
   const running = runningRecord(hosts);
   const etcd = { ...survey.settings.etcd, ...(running && { mode: running.etcd.mode, prefix: running.etcd.prefix }) };
-  const state = await observeEtcd(access, etcdRoutes(hosts, etcd));
+  const routes = etcdRoutes(hosts, etcd);
+  const state = await observeEtcd(access, routes);
+  if (state.health !== 'healthy' && etcd.mode !== 'external' && state.problem?.code !== 'etcd-split')
+    return observeSurvivors(access, routes, state);
   const [route] = state.routes;
   if (!route || etcd.mode === 'stacked' || (running && !survey.wipeEtcd)) return state;
   const own = hosts
@@ -125,20 +130,22 @@ export async function observe(access: Access, survey: Survey): Promise<Observed>
   const isCore = (host: Host): boolean => hasRole(host, 'control-plane') || hasRole(host, 'etcd');
   const inLimit = (host: Host): boolean => limit?.has(host.name) ?? true;
   const workers = settings.hosts.filter((host) => !isCore(host));
-  const core = ask(settings.hosts.filter(isCore)).then(() =>
-    Promise.all([observeApi(access, all(), survey), observeStorage(access, all(), survey)]),
-  );
+  const core = ask(settings.hosts.filter(isCore)).then(() => {
+    markSuperseded(all());
+    return Promise.all([observeApi(access, all(), survey), observeStorage(access, all(), survey)]);
+  });
   const [[api, etcd]] = await Promise.all([core, ask(workers.filter(inLimit))]);
   // With no API server to speak for the other workers, only they can say whether they belong to a cluster.
   if (!all().some(isLiveControlPlane)) await ask(workers.filter((host) => !inLimit(host)));
 
-  const observed = { hosts, ...api, etcd, freshId: randomUUID() };
+  const observed = { hosts, ...api, etcd, time: Date.now(), freshId: randomUUID() };
   const strays = straysOf(observed, (runningRecord(all()) ?? settings).etcd.mode);
   for (const host of strays) hosts.set(host.name, { host, stray: true });
   await ask(
     strays.filter((host) => survey.wantsStray?.(host)),
     true,
   );
+  markSuperseded(all());
   access.rest();
   return observed;
 }

@@ -100,6 +100,8 @@ export interface EtcdState {
   /** The ways to a healthy member. */
   routes: EtcdRoute[];
   data?: EtcdData;
+  /** Without a quorum: how many log entries the member on each host has applied, if it runs. */
+  applied?: Map<string, number>;
   problem?: Problem;
 }
 
@@ -109,6 +111,8 @@ export interface Observed {
   cluster?: ClusterState;
   apiProblem?: Problem;
   etcd: EtcdState;
+  /** This machine's, in milliseconds. */
+  time: number;
   /** The id that a new cluster would get. */
   freshId: string;
 }

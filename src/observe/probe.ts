@@ -4,8 +4,9 @@ import { hostAsset, lastLines, sh } from '../base/shell.js';
 import { canonical } from '../cluster/addresses.js';
 import { CONTROL_PLANE_RECORD } from '../cluster/layout.js';
 import type { Shell } from '../ssh/shell.js';
-import type { ComponentRecord, Facts, Installed, Interface, Membership } from './facts.js';
-import { parseControlPlaneRecord, parseHostRecord } from './records.js';
+import { certificatesIn } from './certificates.js';
+import type { ComponentRecord, Facts, Installed, Interface, Membership, RecoveryFacts } from './facts.js';
+import { parseControlPlaneRecord, parseHostRecord, parseRestoreRecord } from './records.js';
 
 const CAP_SYS_RESOURCE = 24n;
 const ARCHITECTURES: Record<string, string> = { x86_64: 'amd64', aarch64: 'arm64' };
@@ -125,6 +126,19 @@ function networkIn(
   };
 }
 
+function recoveryIn(report: Report): RecoveryFacts {
+  const backups = (name: string, scheduled: boolean): RecoveryFacts['backups'] =>
+    report.matches(name, /^(\S+) (.+)$/g).map(([time = '', path = '']) => ({ time, path, scheduled }));
+  return {
+    certificates: certificatesIn(report.lines('certificates')),
+    renewing: report.has('renewing'),
+    generation: Number(report.text('etcd-generation')) || 0,
+    restore: report.has('restore.json') ? parseRestoreRecord(report.text('restore.json')) : undefined,
+    backups: [...backups('last-backup', true), ...backups('last-manual-backup', false)],
+    backupError: report.lines('backup-error').at(-1),
+  };
+}
+
 export function parseProbe(output: string, receivedAt: number): Facts {
   const report = new Report(output);
   const os = (key: string): string => report.first('os', new RegExp(`^${key}="?([^"\\n]*)`, 'm')) ?? '';
@@ -146,6 +160,7 @@ export function parseProbe(output: string, receivedAt: number): Facts {
     machineId: report.text('machine-id'),
     productUuid: report.text('product-uuid'),
     ...networkIn(report),
+    ...recoveryIn(report),
     swapOn: report.lines('swaps').length > 1,
     cgroupV2: report.has('cgroup2'),
     hasResourceCapability:

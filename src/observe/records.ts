@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { Failure, messageOf } from '../base/errors.js';
+import { RESTORE_RECORD } from '../cluster/layout.js';
 import type { Settings } from '../cluster/settings.js';
 
 /** The version of everything under /var/lib/kubewright, and of the ConfigMap kube-system/kubewright. */
@@ -46,6 +47,27 @@ const controlPlaneRecord = z.looseObject({
   keys: z.array(z.looseObject({})),
 });
 
+const restoreRecord = z.object({
+  format: z.literal(RECORD_FORMAT),
+  /** The checksum of the backup. */
+  id: z.string(),
+  /** The data is being replaced, or is in use while the nodes catch up. */
+  phase: z.enum(['replacing', 'settling']),
+  /** Higher than that of any earlier restore. */
+  generation: z.int(),
+  revision: z.int(),
+  peers: z.array(z.object({ name: z.string(), address: z.string() })),
+  /** No control plane was left. */
+  rebuild: z.boolean(),
+  lost: z.array(z.string()),
+  /** A recovery has a survivor, and a restore has a file. */
+  survivor: z.string().optional(),
+  file: z.string().optional(),
+});
+
+/** A restore or recovery that is under way. */
+export type RestoreRecord = z.output<typeof restoreRecord>;
+
 export function parseRecord<T>(schema: z.ZodType<T>, text: string, place: string): T {
   let format: unknown;
   try {
@@ -71,4 +93,8 @@ export function parseHostRecord(text: string): HostRecord {
 
 export function parseControlPlaneRecord(text: string, place: string): ControlPlaneRecord {
   return parseRecord(controlPlaneRecord, text, place) as unknown as ControlPlaneRecord;
+}
+
+export function parseRestoreRecord(text: string): RestoreRecord {
+  return parseRecord(restoreRecord, text, RESTORE_RECORD);
 }

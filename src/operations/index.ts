@@ -1,3 +1,4 @@
-export { change, preview, type Outcome } from './change.js';
+export { checkCertificates } from './certificates.js';
+export { backup, change, preview, type Outcome } from './change.js';
 export { kubeconfig } from './kubeconfig.js';
 export { status } from './status.js';

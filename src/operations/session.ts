@@ -1,4 +1,4 @@
-import { Failure, Refusal } from '../base/errors.js';
+import { attempt, Failure, Refusal } from '../base/errors.js';
 import type { Cluster } from '../cluster/cluster.js';
 import { milliseconds } from '../cluster/fields.js';
 import { findHosts } from '../cluster/identity.js';
@@ -45,6 +45,7 @@ export class Session {
   readonly concurrency: number;
   readonly materials: Materials;
   private readonly settings: Settings;
+  private gathered?: Promise<void>;
 
   /** Reads the local files and secrets that the cluster file names, and connects to nothing yet. */
   constructor(
@@ -66,34 +67,45 @@ export class Session {
   }
 
   limitOf(intent: Intent): Set<string> | undefined {
-    return intent.action === 'remove' || intent.limit === undefined
-      ? undefined
-      : selectHosts(this.cluster, intent.limit);
+    return 'limit' in intent && intent.limit !== undefined ? selectHosts(this.cluster, intent.limit) : undefined;
   }
 
   /** `limit` names the workers to ask; control planes and etcd hosts always are. */
   observe(intent: Intent, limit?: Set<string>): Promise<Observed> {
     const { settings, concurrency } = this;
+    const named = intent.action === 'remove' ? intent.hosts : intent.action === 'recover' ? intent.lost : [];
     const wantsStray = (host: Host): boolean =>
-      intent.action === 'remove'
-        ? intent.hosts.some((reference) => findHosts([host], reference).length > 0)
-        : intent.action === 'apply' && intent.prune === true && !limit;
+      named.some((reference) => findHosts([host], reference).length > 0) ||
+      (intent.action === 'apply' && intent.prune === true && !limit);
     return observe(this.access, {
       ...this.options,
       settings,
       concurrency,
       limit,
       wantsStray,
-      wipeEtcd: intent.action !== 'remove' && intent.wipeEtcd,
+      wipeEtcd: 'wipeEtcd' in intent && intent.wipeEtcd,
     });
   }
 
   /** A limited reset may be a removal, which the other nodes' proxies must hear of. */
   async observeFor(intent: Intent): Promise<Observed> {
-    const bundle = intent.action === 'apply' ? this.settings.artifacts?.bundle : undefined;
+    await (this.gathered ??= this.gather(intent));
+    if (intent.action === 'backup') return this.observe(intent, new Set());
+    return this.observe(intent, intent.action === 'reset' ? undefined : this.limitOf(intent));
+  }
+
+  /** Opens and verifies the large local files that the command needs. */
+  private async gather(intent: Intent): Promise<void> {
+    const { settings, options } = this;
+    const { action } = intent;
+    const bundle = ['apply', 'restore', 'recover'].includes(action) ? settings.artifacts?.bundle : undefined;
     if (bundle !== undefined)
-      this.materials.bundle ??= await (await import('./bundle.js')).openBundle(bundle, this.options.signal);
-    return this.observe(intent, intent.action === 'apply' ? this.limitOf(intent) : undefined);
+      this.materials.bundle = await (await import('./bundle.js')).openBundle(bundle, options.signal);
+    if (action !== 'backup' && action !== 'restore' && !(action === 'apply' && settings.etcd.backup)) return;
+    const { backupMaterials } = await import('./backup-materials.js');
+    const found = await attempt(backupMaterials(intent, settings, options.backupPassword));
+    if (found instanceof Failure) throw new Refusal([found.problem]);
+    Object.assign(this.materials, found);
   }
 
   plan(intent: Intent, observed: Observed): Plan {

@@ -10,6 +10,7 @@ import { etcdUnavailable } from '../plan/wipe.js';
 import { controlPlanesOf, worldOf, type World } from '../plan/world.js';
 import { isWorking } from '../procedures/health.js';
 import { addonStatus } from './addon-status.js';
+import { recoveryStatus } from './recovery-status.js';
 import { withSession } from './session.js';
 import type { ConnectOptions, Status } from './types.js';
 
@@ -20,6 +21,7 @@ function stateOf({ observed }: World, { host, facts, problem, stray }: HostObser
   if (stray) return 'not in the file';
   if (problem) return 'unreachable';
   if (!facts?.record) return 'not installed';
+  if (facts.superseded) return 'superseded';
   if (!isNode(host))
     return observed.etcd.members.some(({ name, health }) => name === host.name && health === 'healthy')
       ? 'Ready'
@@ -34,7 +36,7 @@ function hostProblems(
 ): Problem[] {
   const node = world.observed.cluster?.nodes.get(host);
   if (problem) return [problem];
-  if (stray || !facts || !world.running) return [];
+  if (stray || !facts || facts.superseded || !world.running) return [];
   if (!facts.record || (isNode({ roles }) && facts.membership !== 'joined'))
     return [{ code: 'not-installed', host, message: `${host} is in the file and not in the cluster.`, next: APPLY }];
   const { components, units } = facts.installed;
@@ -112,17 +114,20 @@ export function status(cluster: Cluster, options: ConnectOptions = {}): Promise<
         ? [
             {
               code: 'no-cluster',
-              message: 'Hosts are prepared, and no control plane that answers has finished.',
-              next: APPLY,
+              message: 'Hosts belong to a cluster, and no control plane that answers has it.',
+              next: world.machines.some(({ facts }) => facts.membership === 'joined')
+                ? 'Bring a control plane back, or run kubewright etcd restore FILE.'
+                : APPLY,
             },
           ]
         : [];
     const foreign = world.machines.flatMap((machine) => foreignCluster(world, machine) ?? []);
     const { addons, problems: addonProblems } = addonStatus(world);
+    const { causes, problems: recoveryProblems, ...recovery } = recoveryStatus(world);
     const problems = [
       ...foreign,
-      ...unfinished,
-      ...clusterProblems(world),
+      ...(causes.length > 0 ? causes : [...unfinished, ...clusterProblems(world)]),
+      ...recoveryProblems,
       ...world.hosts.flatMap((observation) => hostProblems(world, observation)),
       ...addonProblems,
     ];
@@ -150,6 +155,7 @@ export function status(cluster: Cluster, options: ConnectOptions = {}): Promise<
         })),
       },
       addons,
+      ...recovery,
       problems,
     };
   });

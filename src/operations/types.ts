@@ -7,6 +7,8 @@ export interface ConnectOptions {
   /** Used for hosts that have no password of their own in the file. */
   sshPassword?: string;
   sudoPassword?: string;
+  /** Encrypts a backup or opens one, in place of `etcd.backup.password`. */
+  backupPassword?: string;
   /** How many hosts are probed, and how many steps run, at once. */
   concurrency?: number;
   onEvent?: Emit;
@@ -59,6 +61,16 @@ export interface Status {
     members: { name: string; health: Health; leader: boolean; version: string | null; sizeBytes: number | null }[];
   };
   addons: AddonStatus[];
+  /** The certificate that expires first. */
+  nearestExpiry: { host: string; path: string; time: string } | null;
+  /** `host` is null for one that `etcd backup` wrote to the machine it ran on. */
+  lastBackup: { host: string | null; path: string; time: string } | null;
   /** Each unhealthy thing, with its cause and the command that mends it. */
+  problems: Problem[];
+}
+
+export interface CertificateReport {
+  /** The first to expire comes first. */
+  certificates: { host: string; path: string; expires: string; state: 'valid' | 'expiring' | 'expired' }[];
   problems: Problem[];
 }

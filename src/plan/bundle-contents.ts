@@ -62,7 +62,8 @@ function programsOf({ kubernetes, versions, etcd }: Settings, arch: Arch): Fetch
     artifact('containerd', versions.containerd, arch),
     artifact('runc', versions.runc, arch),
     artifact('cni-plugins', versions.cniPlugins, arch),
-    ...(etcd.mode === 'dedicated' ? [artifact('etcd', versions.etcd, arch)] : []),
+    // Also a stacked etcd is backed up and restored with the programs of its release.
+    ...(etcd.mode !== 'external' || etcd.backup?.schedule ? [artifact('etcd', versions.etcd, arch)] : []),
   ];
 }
 

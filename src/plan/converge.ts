@@ -7,6 +7,7 @@ import { planFinish } from './finish.js';
 import { planHosts } from './install.js';
 import type { ApplyIntent } from './intent.js';
 import { planEtcdJoins, planJoins, planReplacements } from './joins.js';
+import { planDueRenewals } from './recovery/certificates.js';
 import { checkRemoval, departingMember, leavingNodes, planDepartures, planProxyUpdates } from './remove.js';
 import { removalOf } from './prune.js';
 import { checkRollout, recordForNewcomers, rolloutOf } from './rollout-target.js';
@@ -65,7 +66,7 @@ export function planConvergence(world: World, intent: ApplyIntent, cluster: Clus
   );
   const etcd = planEtcdJoins(world, prepared, cleared);
   const network = rollout.wide.networkStep([]);
-  const rolled = planRollout(rollout, [...etcd.after, network, revoked]);
+  const rolled = planRollout(rollout, planDueRenewals(world, [...etcd.after, network, revoked]));
 
   const machines = newcomersOf(world);
   const source =

@@ -31,10 +31,14 @@ function kept(cluster: Cluster, running: ControlPlaneRecord): PartialSpec {
   };
 }
 
-/** The settings that a plan works to: the file's, then what runs, then the defaults. */
-export function effectiveSettings(cluster: Cluster, observed: Observed): { settings: Settings; warnings: Problem[] } {
+/** The settings that a plan works to: the file's, then what runs or else what a backup has `saved`, then the defaults. */
+export function effectiveSettings(
+  cluster: Cluster,
+  observed: Observed,
+  saved?: ControlPlaneRecord,
+): { settings: Settings; warnings: Problem[] } {
   const hosts = [...observed.hosts.values()];
-  const running = runningRecord(hosts);
+  const running = runningRecord(hosts) ?? saved;
   const settings = settingsOf(
     cluster,
     running && merge(kept(cluster, running), keptCalico(cluster, observed, running)),

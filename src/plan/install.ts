@@ -53,7 +53,7 @@ export function founderOf(world: World): Machine | undefined {
     draft.problems.push({
       code: 'cluster-survivors',
       message,
-      next: 'Restore the control planes from a backup, or run kubewright reset to start over.',
+      next: 'Run kubewright etcd restore FILE with its backup, or kubewright reset to start over.',
     });
   } else if (!founder || !world.inLimit(founder.name)) {
     draft.problems.push({
@@ -82,7 +82,7 @@ function planOldData(world: World, founder: Machine, { wipeEtcd }: ApplyIntent):
     draft.problems.push({
       code: 'etcd-stale-data',
       message: `etcd holds ${data.count} objects of an earlier cluster under ${prefix}, which would come back in the new one.`,
-      next: `Delete them with --wipe-etcd, which saves a snapshot first, or choose another etcd.prefix${mode === 'dedicated' ? ', or restore that cluster from its backup' : ''}.`,
+      next: `Delete them with --wipe-etcd, which saves a snapshot first, or choose another etcd.prefix${mode === 'dedicated' ? ', or bring that cluster back with kubewright etcd restore FILE' : ''}.`,
     });
   }
   return undefined;

@@ -23,5 +23,31 @@ export interface ResetIntent {
   wipeEtcd?: boolean;
 }
 
+export interface BackupIntent {
+  action: 'backup';
+  /** A file on this machine. */
+  to: string;
+}
+
+export interface RestoreIntent {
+  action: 'restore';
+  /** A backup, or a snapshot that an upgrade or a wipe saved. */
+  file: string;
+  /** For such a snapshot on blank hosts: the encryption.json that was saved beside it. */
+  encryptionKeys?: string;
+}
+
+export interface RecoverIntent {
+  action: 'recover';
+  /** Names or addresses of the hosts that are gone for good. */
+  lost: string[];
+}
+
+export interface RenewIntent {
+  action: 'renew-certs';
+  limit?: string;
+}
+
 /** What the user asked for. */
-export type Intent = ApplyIntent | RemoveIntent | ResetIntent;
+export type Intent =
+  ApplyIntent | RemoveIntent | ResetIntent | BackupIntent | RestoreIntent | RecoverIntent | RenewIntent;

@@ -9,6 +9,7 @@ import { foundEtcd, issueEtcdClient, joinEtcd } from '../procedures/dedicated-et
 import { describeMembers, removeMember } from '../procedures/etcd-members.js';
 import { join } from '../procedures/join.js';
 import type { After } from './draft.js';
+import { unfinishedRestore } from './recovery/state.js';
 import { etcdNewcomersOf, isEtcdMember, memberOf, newcomersOf, placeOfMachine, type World } from './world.js';
 
 /** Hosts that are about to bring a member into our etcd. */
@@ -70,6 +71,8 @@ export function planReplacements(world: World, alsoLeaving: EtcdMember[], first:
     ];
     draft.gather(machine.name, after);
   }
+  // A restored Node keeps its labels, taints and pod range for the host that joins under its name.
+  const keepsNodes = unfinishedRestore(world)?.rebuild === true;
   for (const machine of newcomersOf(world)) {
     const { name, facts } = machine;
     const node = observed.cluster?.nodes.get(name);
@@ -83,7 +86,7 @@ export function planReplacements(world: World, alsoLeaving: EtcdMember[], first:
         phase: 'join',
         run: (context) => markLeaving(context, name),
       });
-    } else if (node && facts.membership === 'none') {
+    } else if (node && facts.membership === 'none' && !keepsNodes) {
       draft.chain(name, {
         name: 'forget-node',
         title: 'Delete its old Node',

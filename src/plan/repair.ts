@@ -1,11 +1,9 @@
 import { isSame } from '../base/digest.js';
 import { API_PORT, STATIC_POD_PORTS } from '../cluster/layout.js';
-import { quorumOf } from '../cluster/quorum.js';
 import { controlPlaneRecord } from '../components/control-plane.js';
 import type { Machine } from '../components/machine.js';
 import { osComponent } from '../components/os.js';
 import type { ControlPlaneRecord } from '../observe/records.js';
-import { describeMembers } from '../procedures/etcd-members.js';
 import { staticPodsOf } from '../procedures/join.js';
 import { ControlPlanes } from './control-plane.js';
 import { planEtcdUpdate } from './etcd-update.js';
@@ -63,33 +61,12 @@ function mendServices(world: World, machine: Machine): void {
   }
 }
 
-function quorumIsOutOfReach(world: World): boolean {
-  const { etcd, hosts } = world.observed;
-  if (etcd.health === 'healthy' || world.settings.etcd.mode === 'external') return false;
-  // Started without its data, a member would make a new, empty cluster.
-  if (world.running && !world.machines.some(({ facts }) => facts.record && facts.etcdData)) return true;
-  const voters = etcd.members.filter(({ learner }) => !learner);
-  return (
-    voters.length > 0 && voters.filter(({ name }) => hosts.get(name)?.facts?.etcdData).length < quorumOf(voters.length)
-  );
-}
-
 /**
  * Brings back control planes and etcd members that are down, all at once, since none may come up without the others.
  * Gives whether that is needed; nothing else can be planned safely until it is done.
  */
 export function planRepair(world: World): boolean {
-  const { draft, observed } = world;
-  if (quorumIsOutOfReach(world)) {
-    const message = 'etcd has lost its quorum, and too few of its members can be reached to bring it back.';
-    draft.problems.push({
-      code: 'etcd-quorum-lost',
-      message,
-      evidence: describeMembers(observed.etcd.members),
-      next: 'Bring the lost hosts, or their /var/lib/etcd, back.',
-    });
-    return true;
-  }
+  const { draft } = world;
   const members = world.machines.filter(
     (machine) =>
       world.inLimit(machine.name) && isEtcdMember(world, machine) && memberOf(world, machine)?.health !== 'healthy',

@@ -39,8 +39,8 @@ export function memberOf({ observed }: World, machine: Machine): EtcdMember | un
 
 /** A stacked control plane whose member was removed while it was away has to join again. */
 export function isJoined(world: World, machine: Machine): boolean {
-  const { membership, controlPlane, etcdData } = machine.facts;
-  if (membership !== 'joined') return false;
+  const { membership, controlPlane, etcdData, superseded } = machine.facts;
+  if (membership !== 'joined' || superseded) return false;
   return (
     controlPlane?.etcd.mode !== 'stacked' ||
     world.observed.etcd.health !== 'healthy' ||
@@ -61,7 +61,8 @@ export function newcomersOf(world: World): Machine[] {
 
 /** Whether the host holds a working member of a dedicated etcd. */
 export function isEtcdMember(world: World, machine: Machine): boolean {
-  if (!machine.facts.etcdData || !('etcd' in machine.facts.installed.components)) return false;
+  if (!machine.facts.etcdData || machine.facts.superseded || !('etcd' in machine.facts.installed.components))
+    return false;
   return world.observed.etcd.health !== 'healthy' || memberOf(world, machine)?.learner === false;
 }
 
@@ -92,7 +93,7 @@ export function worldOf(
   limit: Set<string> | undefined,
 ): World {
   const hosts = [...observed.hosts.values()];
-  const { settings, warnings } = effectiveSettings(cluster, observed);
+  const { settings, warnings } = effectiveSettings(cluster, observed, materials.backup?.record);
   const draft = new Draft();
   draft.warnings.push(...warnings);
   const machines = hosts.filter(isProbed).map(({ host, facts }): Machine => {
@@ -106,7 +107,7 @@ export function worldOf(
     machine: (name) => byName.get(name),
     ...{ cluster, observed, materials, settings, hosts, machines, draft },
     running: runningRecord(hosts),
-    clusterId: clusterIdOf(hosts, settings.name) ?? observed.freshId,
+    clusterId: clusterIdOf(hosts, settings.name) ?? materials.backup?.clusterId ?? observed.freshId,
     inLimit: (name) => observed.hosts.get(name)?.stray === undefined && (limit?.has(name) ?? true),
     limited: limit !== undefined,
   };

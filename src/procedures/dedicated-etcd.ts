@@ -1,13 +1,13 @@
 import { attempt, Failure } from '../base/errors.js';
 import { sh } from '../base/shell.js';
 import { milliseconds } from '../cluster/fields.js';
-import { ETCD_CLIENT_PKI, ETCD_PKI, RECORDS } from '../cluster/layout.js';
+import { ETCD_CLIENT_PKI, ETCD_GENERATION, ETCD_PKI, RECORDS } from '../cluster/layout.js';
 import { canAdd } from '../cluster/quorum.js';
 import { ETCD_BOOTSTRAP, ETCD_UNIT, peerUrl } from '../components/etcd.js';
 import type { Machine } from '../components/machine.js';
 import type { KeyPair } from '../etcd/certificates.js';
 import { inspect, job, until, write, type Context } from './context.js';
-import { awaitEtcd, memberAt, through } from './etcd-members.js';
+import { awaitEtcd, generationScript, memberAt, through } from './etcd-members.js';
 import { writeFile } from './prepare.js';
 
 const certificates = (): Promise<typeof import('../etcd/certificates.js')> => import('../etcd/certificates.js');
@@ -50,13 +50,25 @@ export async function awaitMember(context: Context, host: string): Promise<void>
   );
 }
 
+async function ownOrNewAuthority(context: Context, host: string): Promise<KeyPair> {
+  const existing = await attempt(authorityOn(context, host));
+  if (existing instanceof Failure && existing.transient) throw existing;
+  return existing instanceof Failure ? (await certificates()).createAuthority('etcd-ca') : existing;
+}
+
+/** Gives a host its member's certificate: from the CA on the host `from`, from a given CA, or else from a new one. */
+export async function equipMember(context: Context, machine: Machine, from?: string | KeyPair): Promise<void> {
+  const authority =
+    typeof from === 'string'
+      ? await authorityOn(context, from)
+      : (from ?? (await ownOrNewAuthority(context, machine.name)));
+  await write(context, machine.name, await memberScript(context, machine, authority));
+}
+
 /** Starts a dedicated etcd with its first member. */
 export async function foundEtcd(context: Context, machine: Machine): Promise<void> {
-  const existing = await attempt(authorityOn(context, machine.name));
-  if (existing instanceof Failure && existing.transient) throw existing;
-  const authority = existing instanceof Failure ? await (await certificates()).createAuthority('etcd-ca') : existing;
-  const peers = [`${machine.name}=${peerUrl(machine.nodeAddresses[0])}`];
-  await job(context, machine.name, (await memberScript(context, machine, authority)) + startScript('new', peers));
+  await equipMember(context, machine);
+  await job(context, machine.name, startScript('new', [`${machine.name}=${peerUrl(machine.nodeAddresses[0])}`]));
   await awaitMember(context, machine.name);
 }
 
@@ -75,6 +87,7 @@ export async function joinEtcd(context: Context, machine: Machine, source: strin
     context,
     machine.name,
     sh`systemctl stop ${ETCD_UNIT}; kw_empty /var/lib/etcd\n` +
+      (await generationScript(context, source)) +
       (await memberScript(context, machine, await authorityOn(context, source))),
   );
   const own = peerUrl(place.address);
@@ -114,7 +127,7 @@ export async function issueEtcdClient(context: Context, host: string, source: st
 
 /** etcd reads its certificate anew for each connection, so this needs no restart. */
 export async function renewMember(context: Context, machine: Machine): Promise<void> {
-  await write(context, machine.name, await memberScript(context, machine, await authorityOn(context, machine.name)));
+  await equipMember(context, machine, machine.name);
 }
 
 /** Takes the etcd role off a host that keeps its others. */
@@ -122,6 +135,6 @@ export async function uninstallEtcd(context: Context, host: string): Promise<voi
   await job(
     context,
     host,
-    sh`systemctl stop ${ETCD_UNIT}; kw_empty /var/lib/etcd; rm -rf ${ETCD_PKI} ${RECORDS}/owns-etcd-data; kw_remove etcd; rm -rf /opt/kubewright/etcd-*; systemctl daemon-reload`,
+    sh`systemctl stop ${ETCD_UNIT}; kw_empty /var/lib/etcd; rm -rf ${ETCD_PKI} ${ETCD_GENERATION} ${RECORDS}/owns-etcd-data; kw_remove etcd; [ -f ${RECORDS}/components/backup ] || rm -rf /opt/kubewright/etcd-*; systemctl daemon-reload`,
   );
 }

@@ -1,9 +1,9 @@
-import { mkdir, writeFile } from 'node:fs/promises';
-import { dirname, join } from 'node:path';
+import { join } from 'node:path';
 import { ENCRYPTION_CONFIG } from '../cluster/layout.js';
 import { Failure, type Problem } from '../base/errors.js';
 import { stateDirectory } from '../base/paths.js';
-import { saveSnapshot } from '../etcd/snapshot.js';
+import { writePrivately } from '../base/private-file.js';
+import { takeSnapshot } from '../etcd/snapshot.js';
 import { observeData } from '../observe/etcd-data.js';
 import type { EtcdData } from '../observe/observed.js';
 import type { Context } from './context.js';
@@ -19,15 +19,14 @@ function savedPath({ settings }: Context, ending: string): string {
 export async function saveEncryptionKeys(context: Context, host: string): Promise<void> {
   const [keys = ''] = await context.access.readFiles(host, [ENCRYPTION_CONFIG]);
   const path = savedPath(context, 'encryption.json');
-  await mkdir(dirname(path), { recursive: true, mode: 0o700 });
-  await writeFile(path, keys, { mode: 0o600, flush: true });
+  await writePrivately(path, [Buffer.from(keys)]);
   context.notice(`Saved the keys that decrypt the cluster's Secrets to ${path}`);
 }
 
 export async function snapshot(context: Context, occasion: string): Promise<void> {
   const { routes } = await awaitEtcd(context, 'etcd');
   const path = savedPath(context, `${occasion}.db`);
-  await saveSnapshot(through(context, routes[0]), path, context.progress);
+  await writePrivately(path, (await takeSnapshot(through(context, routes[0]), context.progress)).content());
   context.notice(`Saved an etcd snapshot to ${path}`);
 }
 

@@ -1,10 +1,12 @@
 import { Failure } from '../base/errors.js';
+import { sh } from '../base/shell.js';
+import { ETCD_GENERATION } from '../cluster/layout.js';
 import { canRemove, canRestart } from '../cluster/quorum.js';
 import type { Etcd } from '../etcd/client.js';
 import type { EtcdRoute, Place } from '../observe/access.js';
 import { observeEtcd } from '../observe/etcd.js';
 import type { EtcdMember, EtcdState } from '../observe/observed.js';
-import { until, type Context } from './context.js';
+import { inspect, until, type Context } from './context.js';
 
 /** A member has no name until it has started. */
 export function memberAt(members: EtcdMember[], { name, address }: Place): EtcdMember | undefined {
@@ -67,4 +69,12 @@ export async function removeMember(context: Context, place: Place): Promise<void
   const heir = members.find((member) => member !== leaving && member.health === 'healthy' && member.route);
   if (leaving.leader && heir) await through(context, leaving.route).handLeadershipTo(heir.id);
   await through(context, heir?.route).remove(leaving.id);
+}
+
+/** A line of script that marks a new member's data as descending from the same restore as that of `source`. */
+export async function generationScript(context: Context, source: string): Promise<string> {
+  const generation = await inspect(context, source, sh`[ ! -f ${ETCD_GENERATION} ] || cat ${ETCD_GENERATION}`);
+  return generation === ''
+    ? sh`rm -f ${ETCD_GENERATION}\n`
+    : sh`echo ${Number(generation)} | kw_write ${ETCD_GENERATION} 600\n`;
 }

@@ -1,3 +1,4 @@
+import { keyPaths } from '../backup/format.js';
 import { base64, sh } from '../base/shell.js';
 import * as layout from '../cluster/layout.js';
 import * as kubeadm from '../components/kubeadm-config.js';
@@ -9,9 +10,9 @@ import { joinTokens } from '../observe/api.js';
 import type { ControlPlaneRecord } from '../observe/records.js';
 import { job, write, type Context } from './context.js';
 import { encryptionScript } from './encryption.js';
-import { removeMember } from './etcd-members.js';
+import { generationScript, removeMember } from './etcd-members.js';
 import { awaitControlPlane } from './health.js';
-import { writeFile } from './prepare.js';
+import { keysScript, writeFile } from './prepare.js';
 import { revokeTokens, tokenSecretOf, withJoinToken } from './tokens.js';
 
 const { PKI, RECORDS } = layout;
@@ -45,8 +46,13 @@ function startScript(machine: Machine, record: ControlPlaneRecord | undefined): 
   ].join('');
 }
 
-/** Makes the first control plane, and with it the cluster. */
-export async function found(context: Context, machine: Machine, record: ControlPlaneRecord): Promise<void> {
+/** Makes the first control plane, and with it the cluster. `seed` is a script that puts a backup's keys and data in place. */
+export async function found(
+  context: Context,
+  machine: Machine,
+  record: ControlPlaneRecord,
+  seed?: string,
+): Promise<void> {
   const { name } = machine;
   const membership = await membershipOf(context, name);
   if (membership !== 'joined') {
@@ -57,7 +63,7 @@ export async function found(context: Context, machine: Machine, record: ControlP
       membership === '' ? '' : again,
       'kw_membership founding\n',
       startScript(machine, record),
-      await encryptionScript(context, record.keys, { hosts: [name], mayCreate: record.keys[0] }),
+      seed ?? (await encryptionScript(context, record.keys, { hosts: [name], mayCreate: record.keys[0] })),
       sh`kw_kubeadm_watched init --config ${layout.KUBEADM_CONFIG} --skip-token-print --skip-phases=addon,show-join-command ${preflightFlag(context)}\nkw_joined`,
     ];
     await job(context, name, script.join(''));
@@ -107,15 +113,11 @@ function joinFiles(
 
 /** The CAs and keys go from host to host over SSH, so they are never stored in the cluster or on this machine. */
 async function sharedKeys(context: Context, source: string, record: ControlPlaneRecord): Promise<string> {
-  const authorities = ['ca', 'front-proxy-ca', ...(record.etcd.mode === 'stacked' ? ['etcd/ca'] : [])];
-  const paths = [...authorities.flatMap((name) => [`${name}.crt`, `${name}.key`]), 'sa.key', 'sa.pub'].map(
-    (name) => `${PKI}/${name}`,
+  return (
+    keysScript(await context.access.filesAt(source, keyPaths({ ...record, keys: [] }))) +
+    (await encryptionScript(context, record.keys, { hosts: [source] })) +
+    (record.etcd.mode === 'stacked' ? await generationScript(context, source) : '')
   );
-  const contents = await context.access.readFiles(source, paths);
-  const files = paths.map((path, index) =>
-    writeFile(path, contents[index] ?? '', path.endsWith('.crt') ? '644' : '600'),
-  );
-  return files.join('') + (await encryptionScript(context, record.keys, { hosts: [source] }));
 }
 
 export interface Join {

@@ -42,6 +42,13 @@ export function writeFile(path: string, content: string, mode = '600'): string {
   return sh`printf %s ${base64(content)} | base64 -d | kw_write ${path} ${mode}\n`;
 }
 
+/** Writes certificates and keys, given by path. */
+export function keysScript(files: Record<string, string>): string {
+  return Object.entries(files)
+    .map(([path, content]) => writeFile(path, content, path.endsWith('.crt') ? '644' : '600'))
+    .join('');
+}
+
 function exportProxy({ settings }: Context): string {
   return Object.entries(proxyEnvironment(settings))
     .map(([name, value]) => sh`export ${name}=${value}\n`)

@@ -1,22 +1,14 @@
 import type { Command } from 'commander';
 import type { ApplyIntent } from '../../plan/intent.js';
-import { changeOptions, clusterFrom, clusterOptions, connectionOptions } from '../options.js';
+import { changeOptions, clusterFrom, clusterOptions, connectionOptions, limitOf, limitOption } from '../options.js';
 import type { ChangeFlags, PlanFlags } from '../options.js';
 
 type ScopeFlags = Pick<ApplyIntent, 'limit' | 'prune' | 'wipeEtcd'>;
-
-function limitOption(command: Command): Command {
-  return command.option('-l, --limit <pattern>', 'change only these hosts: an Ansible host pattern, or @file');
-}
 
 function applyOptions(command: Command): Command {
   return limitOption(command)
     .option('--prune', 'remove nodes and add-ons that are no longer in the file')
     .option('--wipe-etcd', "delete an earlier cluster's objects from etcd, after saving a snapshot");
-}
-
-async function limitOf({ limit }: ScopeFlags): Promise<string | undefined> {
-  return limit === undefined ? undefined : (await import('../../cluster/patterns.js')).expandLimit(limit);
 }
 
 async function applyIntent(flags: ScopeFlags): Promise<ApplyIntent> {

@@ -82,8 +82,24 @@ function* checkEtcd({ etcd, hosts }: Settings): Generator<Finding> {
   }
 }
 
+/** A reset or a restart of the host empties these. */
+const PASSING =
+  /^\/(run|dev|proc|sys|tmp|(etc|opt|var\/lib)\/(kubewright|kubernetes|kubelet|containerd|etcd|cni|calico))(\/|$)/;
+
+function* checkBackup({ etcd }: Settings): Generator<Finding> {
+  const { directory = '' } = etcd.backup ?? {};
+  if (!PASSING.test(directory)) return;
+  yield {
+    code: 'etcd-settings',
+    message: `Backups in ${directory} would not outlive a reset or a restart of the host.`,
+    path: ['etcd', 'backup', 'directory'],
+    next: 'Choose another directory, such as /var/backups/kubewright.',
+  };
+}
+
 export function* checkComponents(settings: Settings): Generator<Finding> {
   yield* checkVersions(settings);
   yield* checkFlags(settings);
   yield* checkEtcd(settings);
+  yield* checkBackup(settings);
 }

@@ -13,6 +13,7 @@ import { marksChange } from '../../../src/components/node-marks.js';
 import { holdsEtcd, osComponent } from '../../../src/components/os.js';
 import { podNetworkComponent } from '../../../src/components/pod-network.js';
 import { assumeInstalled } from '../../../src/components/reconcile.js';
+import { markSuperseded } from '../../../src/observe/hosts.js';
 import { straysOf } from '../../../src/observe/strays.js';
 import { planKeys } from '../../../src/plan/keys.js';
 import { plan } from '../../../src/plan/planner.js';
@@ -21,6 +22,7 @@ import { dnsInputs, kubeProxyInputs } from '../../../src/procedures/core-addons.
 const KINDS = { cp: ['control-plane', 0], e: ['etcd', 1], w: ['worker', 2] };
 const NO_MATERIALS = { externalEtcd: {}, registries: {} };
 
+export const NOW = Date.UTC(2027, 0, 1);
 export const EXTERNAL = { etcd: { mode: 'external', endpoints: ['http://etcd.example.test:2379'] } };
 
 /** The name gives the role and the address: cp1, e1, w1. */
@@ -77,6 +79,10 @@ export function blankFacts(name) {
     images: [],
     manifests: {},
     driftedSysctls: [],
+    certificates: [],
+    renewing: false,
+    generation: 0,
+    backups: [],
   };
 }
 
@@ -262,9 +268,16 @@ export class Site {
     const narrow = intent.action === 'apply' && limit && all.some(({ api }) => api);
     const skipped = ({ name, roles }) => narrow && !limit.has(name) && roles.every((role) => role === 'worker');
     const hosts = new Map(all.map((each) => [each.host.name, skipped(each.host) ? { host: each.host } : each]));
-    const observed = { hosts, cluster: answers ? this.cluster : undefined, etcd: this.etcd, freshId: 'fresh' };
+    const observed = {
+      hosts,
+      cluster: answers ? this.cluster : undefined,
+      etcd: this.etcd,
+      time: NOW,
+      freshId: 'fresh',
+    };
+    markSuperseded([...hosts.values()]);
     for (const host of straysOf(observed, this.cluster?.uploaded.etcd.mode ?? settings.etcd.mode)) {
-      const wanted = intent.hosts?.includes(host.name) || (intent.prune && !limit);
+      const wanted = (intent.hosts ?? intent.lost)?.includes(host.name) || (intent.prune && !limit);
       hosts.set(host.name, { ...(wanted ? this.ask(host) : { host }), stray: true });
     }
     return observed;

@@ -1,0 +1,145 @@
+import { createReadStream } from 'node:fs';
+import { Header } from 'tar';
+import { Failure, messageOf } from '../base/errors.js';
+import { Trailer } from '../base/trailer.js';
+import { BLOCK, paddingOf } from '../bundle/tar.js';
+import { PKI } from '../cluster/layout.js';
+import { parseControlPlaneRecord, parseRecord } from '../observe/records.js';
+import { Bytes } from './bytes.js';
+import { decrypted, HEADER_BYTES, SALTED } from './cipher.js';
+import * as format from './format.js';
+import { configMapEntry, latestValues } from './stored-objects.js';
+
+const { damaged } = format;
+const CHUNK_BYTES = 1 << 20;
+const BOLT_MAGIC = 'edda0ced';
+
+type Source = () => AsyncIterable<Buffer>;
+export type Kind = 'archive' | 'encrypted' | 'snapshot';
+
+async function* chunksOf(path: string, start = 0): AsyncGenerator<Buffer> {
+  try {
+    yield* createReadStream(path, { highWaterMark: CHUNK_BYTES, ...(start > 0 && { start }) }) as AsyncIterable<Buffer>;
+  } catch (error) {
+    const problem = { code: 'file-unreadable', file: path, message: 'The file cannot be read.' };
+    throw new Failure({ ...problem, evidence: [messageOf(error)], next: 'Check its path.' }, { cause: error });
+  }
+}
+
+async function headOf(source: Source): Promise<Buffer> {
+  const bytes = new Bytes(source());
+  return bytes.read(32).finally(() => bytes.close());
+}
+
+function kindOf(head: Buffer): Kind | undefined {
+  if (head.toString('latin1').startsWith(`${format.INDEX}\0`)) return 'archive';
+  if (head.toString('latin1').startsWith(SALTED)) return 'encrypted';
+  return head.subarray(16, 20).toString('hex') === BOLT_MAGIC ? 'snapshot' : undefined;
+}
+
+/** What a file looks like, by its first bytes. */
+export async function kindOfFile(path: string): Promise<Kind | undefined> {
+  return kindOf(await headOf(() => chunksOf(path)));
+}
+
+async function* slice(source: Source, offset: number, size: number): AsyncGenerator<Buffer> {
+  const bytes = new Bytes(source());
+  try {
+    await bytes.skip(offset);
+    yield* bytes.take(size);
+  } finally {
+    await bytes.close();
+  }
+}
+
+/** Gives the checksum and the size. */
+async function verify(path: string, chunks: AsyncIterable<Buffer>, form: 'bytes' | 'line'): Promise<[string, number]> {
+  const trailer = new Trailer(form);
+  const size = await new Bytes(trailer.watch(chunks)).skip(Infinity);
+  const checksum = trailer.verified();
+  if (checksum === undefined) throw damaged(path, 'it does not match its checksum, so it was cut short or changed');
+  return [checksum, size];
+}
+
+/** The texts before the snapshot, which comes last, and where that lies. */
+async function entriesOf(path: string, bytes: Bytes): Promise<{ texts: Map<string, string>; at: [number, number] }> {
+  const texts = new Map<string, string>();
+  for (let offset = BLOCK, count = 0; count < format.MOST_ENTRIES; offset += BLOCK, count += 1) {
+    const block = await bytes.read(BLOCK);
+    const { path: name, size = 0, cksumValid } = new Header(block.length === BLOCK ? block : undefined);
+    if (!cksumValid || name === undefined) break;
+    if (name === format.SNAPSHOT) return { texts, at: [offset, size] };
+    if (size > format.MOST_ENTRY_BYTES) throw damaged(path, `its entry ${name} is too large`);
+    texts.set(name, (await bytes.read(size)).toString());
+    offset += size + (await bytes.skip(paddingOf(size)));
+  }
+  throw damaged(path, 'it holds no snapshot');
+}
+
+async function openArchive(path: string, source: Source): Promise<format.Backup> {
+  const [id] = await verify(path, source(), 'line');
+  const bytes = new Bytes(source());
+  const { texts, at } = await entriesOf(path, bytes).finally(() => bytes.close());
+  const { time, host, controlPlane } = parseRecord(format.indexSchema, texts.get(format.INDEX) ?? '', path);
+  const record = parseControlPlaneRecord(JSON.stringify(controlPlane ?? null), path);
+  const missing = format.keyPaths(record).find((key) => !texts.get(key.slice(1)));
+  if (missing !== undefined) throw damaged(path, `it lacks ${missing}`);
+  // Only known paths are ever written to a host.
+  const keys = Object.fromEntries(
+    [...format.keyPaths(record), ...format.DEDICATED_CA].flatMap((key) => {
+      const text = texts.get(key.slice(1));
+      return text === undefined ? [] : [[key, text] as const];
+    }),
+  );
+  const snapshot = (): AsyncIterable<Buffer> => slice(source, ...at);
+  const [, snapshotBytes] = await verify(path, snapshot(), 'bytes');
+  const authority = keys[`${PKI}/ca.crt`] ?? '';
+  return { path, id, clusterId: host.clusterId, time, record, authority, keys, snapshot, snapshotBytes };
+}
+
+async function openSnapshot(path: string, prefix: string): Promise<format.Backup> {
+  const snapshot = (): AsyncIterable<Buffer> => chunksOf(path);
+  const [id, snapshotBytes] = await verify(path, snapshot(), 'bytes');
+  const [own, root] = await latestValues(
+    snapshot(),
+    ['kubewright', 'kube-root-ca.crt'].map((name) => `${prefix}/configmaps/kube-system/${name}`),
+  );
+  const [settings, authority] = [configMapEntry(own, 'controlPlane'), configMapEntry(root, 'ca.crt')];
+  if (settings === undefined || authority === undefined) {
+    throw new Failure({
+      code: 'backup-foreign',
+      file: path,
+      message: `The snapshot holds no cluster of Kubewright's under ${prefix}.`,
+      next: 'Check the file and etcd.prefix.',
+    });
+  }
+  return { path, id, record: parseControlPlaneRecord(settings, path), authority, keys: {}, snapshot, snapshotBytes };
+}
+
+export interface OpenOptions {
+  /** Asked only for an encrypted backup. */
+  password: () => string | undefined;
+  /** Where a bare snapshot keeps the cluster's objects. */
+  prefix: string;
+}
+
+/** Reads all of a backup or a bare snapshot, and throws unless it is whole. */
+export async function openBackup(path: string, options: OpenOptions): Promise<format.Backup> {
+  const head = await headOf(() => chunksOf(path));
+  const kind = kindOf(head);
+  if (kind === undefined) throw damaged(path, 'it starts like neither a backup nor an etcd snapshot');
+  if (kind === 'snapshot') return openSnapshot(path, options.prefix);
+  if (kind === 'archive') return openArchive(path, () => chunksOf(path));
+  const password = options.password();
+  const source = (): AsyncIterable<Buffer> => decrypted(head, () => chunksOf(path, HEADER_BYTES), password ?? '');
+  if (password !== undefined && kindOf(await headOf(source)) === 'archive') return openArchive(path, source);
+  throw new Failure({
+    code: 'backup-password',
+    file: path,
+    message:
+      password === undefined
+        ? 'The backup is encrypted, and no password was given.'
+        : 'The password does not open the backup, or its start is damaged.',
+    next: 'Give its password with --password-file, --ask-backup-pass or KUBEWRIGHT_BACKUP_PASSWORD.',
+  });
+}

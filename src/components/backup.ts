@@ -1,0 +1,45 @@
+import { hostAsset, sh } from '../base/shell.js';
+import { CONFIG } from '../cluster/layout.js';
+import type { Settings } from '../cluster/settings.js';
+import { file, SECRET, type Component } from './component.js';
+import { artifactFor, type Machine } from './machine.js';
+import { unitText, UNIT_DIRECTORY, unitWord } from './systemd.js';
+
+const HOME = `${CONFIG}/backup`;
+const TIMER = 'kubewright-backup.timer';
+
+export interface Schedule {
+  settings: Settings;
+  clusterId: string;
+  password?: string;
+}
+
+/** The timer that backs the cluster up on a control plane. Undefined when the file has no schedule. */
+export function backupComponent(machine: Machine, { settings, clusterId, password }: Schedule): Component | undefined {
+  const { schedule, keep = 7, directory = '/var/backups/kubewright' } = settings.etcd.backup ?? {};
+  if (schedule === undefined) return undefined;
+  // With the id, a new cluster of the same name never deletes the backups of the old one.
+  const name = [settings.name, clusterId.slice(0, 8), machine.name].join('-');
+  const service = unitText({
+    Unit: { Description: 'Backup of the cluster', RequiresMountsFor: unitWord(directory) },
+    Service: { Type: 'oneshot', ExecStart: `/bin/bash ${HOME}/backup.sh`, TimeoutStartSec: '1h', Nice: 10 },
+  });
+  const timer = unitText({
+    Unit: { Description: 'Schedule for backups of the cluster' },
+    Timer: { OnCalendar: schedule, Persistent: 'true', AccuracySec: '1s' },
+    Install: { WantedBy: 'timers.target' },
+  });
+  return {
+    name: 'backup',
+    title: 'the backup schedule',
+    programs: [{ artifact: artifactFor(machine, 'etcd', settings.versions.etcd), file: 'etcdctl', directory: HOME }],
+    files: [
+      file(`${HOME}/backup.sh`, hostAsset('backup.sh')),
+      file(`${HOME}/settings.env`, sh`DIRECTORY=${directory}\nKEEP=${keep}\nNAME=${name}\n`),
+      ...(password === undefined ? [] : [{ path: `${HOME}/password`, content: `${password}\n`, mode: SECRET }]),
+      file(`${UNIT_DIRECTORY}/kubewright-backup.service`, service),
+      file(`${UNIT_DIRECTORY}/${TIMER}`, timer, TIMER),
+    ],
+    units: [{ name: TIMER, running: true, harmless: true }],
+  };
+}

@@ -1,0 +1,56 @@
+import { existsSync, statSync } from 'node:fs';
+import type { Backup } from '../backup/format.js';
+import { kindOfFile, openBackup } from '../backup/read.js';
+import { Failure } from '../base/errors.js';
+import { ENCRYPTION_CONFIG } from '../cluster/layout.js';
+import { readNamedFile, revealSecret } from '../cluster/secrets.js';
+import type { Settings } from '../cluster/settings.js';
+import type { Materials } from '../components/machine.js';
+import type { Intent, RestoreIntent } from '../plan/intent.js';
+
+const SETTING = 'etcd.backup.password';
+
+/** A host's timer reads the password as openssl does: one line, cut at this length. */
+const MOST_PASSWORD_BYTES = 1000;
+
+function usable(password: string | undefined): string | undefined {
+  if (password === undefined) return undefined;
+  if (/^\P{Cc}+$/u.test(password) && Buffer.byteLength(password) <= MOST_PASSWORD_BYTES) return password;
+  throw new Failure({
+    code: 'backup-password',
+    message: `A backup's password must be one line of at most ${MOST_PASSWORD_BYTES} bytes, and not empty.`,
+    next: 'Correct the password.',
+  });
+}
+
+/** A slip in `--to` must not cost the user a file of another kind. */
+async function checkTarget(path: string): Promise<void> {
+  if (!existsSync(path)) return;
+  const found = statSync(path);
+  if (found.isFile() && (found.size === 0 || ['archive', 'encrypted'].includes((await kindOfFile(path)) ?? ''))) return;
+  throw new Failure({
+    code: 'file-exists',
+    file: path,
+    message: `This is ${found.isDirectory() ? 'a folder' : 'not a backup'}, so it is not replaced.`,
+    next: 'Give --to the name of a new file.',
+  });
+}
+
+async function open(intent: RestoreIntent, prefix: string, password: () => string | undefined): Promise<Backup> {
+  const backup = await openBackup(intent.file, { prefix, password });
+  if (intent.encryptionKeys === undefined) return backup;
+  const given = { [ENCRYPTION_CONFIG]: readNamedFile(intent.encryptionKeys, '--encryption-keys') };
+  return { ...backup, keys: { ...given, ...backup.keys } };
+}
+
+/** Reads only the files and secrets that this command needs. */
+export async function backupMaterials(intent: Intent, { etcd }: Settings, given?: string): Promise<Partial<Materials>> {
+  const own = (): string | undefined => usable(revealSecret(etcd.backup?.password, SETTING));
+  if (intent.action === 'backup') {
+    await checkTarget(intent.to);
+    return { backupPassword: usable(given) ?? own() };
+  }
+  const schedulePassword = etcd.backup?.schedule === undefined ? undefined : own();
+  const opens = intent.action === 'restore' && etcd.mode !== 'external';
+  return { schedulePassword, backup: opens ? await open(intent, etcd.prefix, () => given ?? own()) : undefined };
+}

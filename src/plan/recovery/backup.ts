@@ -1,0 +1,58 @@
+import { backupComponent } from '../../components/backup.js';
+import { hasRole } from '../../cluster/settings.js';
+import { backUp, removeSchedule } from '../../procedures/recovery/backup.js';
+import type { BackupIntent } from '../intent.js';
+import { foreignCluster } from '../ownership.js';
+import { componentStep } from '../prepare.js';
+import { etcdUnavailable } from '../wipe.js';
+import { disasters } from './state.js';
+import { controlPlanesOf, type World } from '../world.js';
+
+export function planBackup(world: World, { to }: BackupIntent): void {
+  const { draft, observed, materials } = world;
+  const keyCount = ({ facts }: World['machines'][number]): number => facts.controlPlane?.keys.length ?? 0;
+  // While a new encryption key is being spread, some control planes have it and some do not.
+  const [source] = controlPlanesOf(world)
+    .filter((machine) => !foreignCluster(world, machine))
+    .sort((left, right) => keyCount(right) - keyCount(left));
+  const { record: host, controlPlane } = source?.facts ?? {};
+  draft.problems.push(...world.machines.flatMap((machine) => foreignCluster(world, machine) ?? []));
+  const [disaster] = disasters(world).filter((problem) => problem.host === undefined);
+  if (disaster) {
+    draft.problems.push(disaster);
+  } else if (!host || !controlPlane) {
+    const message = 'No control plane of the file answers with a cluster.';
+    draft.problems.push(...world.hosts.flatMap(({ problem }) => problem ?? []));
+    draft.problems.push({ code: 'no-cluster', message, next: 'Run kubewright status.' });
+  } else if (observed.etcd.health !== 'healthy') {
+    draft.problems.push(etcdUnavailable(world));
+  } else {
+    draft.add(null, {
+      name: 'backup',
+      title: 'Save a backup',
+      reason: `to ${to}`,
+      phase: 'etcd',
+      run: (context) => backUp(context, { to, password: materials.backupPassword, host, controlPlane }),
+    });
+  }
+}
+
+/** Puts the timer on each control plane in the limit, or takes it off. */
+export function planSchedule(world: World): void {
+  const { draft, settings, clusterId, materials } = world;
+  const founded = draft.steps.filter(({ id }) => id.endsWith('/init')).map(({ id }) => id);
+  for (const machine of world.machines.filter((each) => world.inLimit(each.name) && hasRole(each, 'control-plane'))) {
+    const component = backupComponent(machine, { settings, clusterId, password: materials.schedulePassword });
+    if (component) {
+      componentStep(world, machine, component, { after: [...draft.tail(machine.name), ...founded] });
+    } else if ('backup' in machine.facts.installed.components) {
+      draft.chain(machine.name, {
+        name: 'backup',
+        title: 'Remove the backup schedule',
+        reason: 'the file has none; the backups stay',
+        phase: 'prepare',
+        run: (context) => removeSchedule(context, machine.name),
+      });
+    }
+  }
+}

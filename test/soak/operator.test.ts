@@ -1,6 +1,7 @@
-import { readFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { beforeEach, describe, expect, it } from 'vitest';
 import { parse, stringify } from 'yaml';
+import { openBackup } from '../../src/backup/read.js';
 import type { OperationSpec, OperationStatus } from '../../src/operator/resources/schema.js';
 import { cluster, configMap, NAMESPACE, operation, playbook, ref, secret, shell, stepsOf } from '../support/kubean.js';
 import { eventually, useRig } from '../support/rig.js';
@@ -12,7 +13,10 @@ const BUSYBOX = 'docker.io/library/busybox:lab';
 /** Neither this nor the next is in the lab's registry. */
 const KUBEAN_IMAGE = 'docker.io/kubean-io/spray-job:v0.37.0';
 const ABSENT_IMAGE = 'docker.io/library/absent:1';
+const BACKUP_PASSWORD = 'a long phrase for the backup';
 const CHECK = shell('kubectl get cs');
+/** So that several Jobs fit on the one small node. */
+const SMALL = { requests: { cpu: '50m' }, limits: { memory: '1Gi' } };
 let image = '';
 
 const kubectl = (args: string) => rig.kubectl(`-n ${NAMESPACE} ${args}`);
@@ -23,7 +27,7 @@ const versions = () =>
   onSecond(`get nodes -o jsonpath='{range .items[*]}{.metadata.name}={.status.nodeInfo.kubeletVersion} {end}'`);
 
 function submit(name: string, spec: Omit<OperationSpec, 'cluster'>, target = 'second') {
-  return rig.create(operation(name, { cluster: target, image: KUBEAN_IMAGE, ...spec }));
+  return rig.create(operation(name, { cluster: target, image: KUBEAN_IMAGE, resources: SMALL, ...spec }));
 }
 
 async function ending(name: string, expected: 'Succeeded' | 'Failed') {
@@ -99,7 +103,7 @@ describe('the operator, as pods of a lab cluster', () => {
     await inputs(['spare1'], '1.33.4');
     await rig.create(
       secret('key', { 'ssh-privatekey': readFileSync(rig.lab.keyFile, 'utf8').trim() }),
-      secret('backup', { passphrase: 'a long phrase for the backup' }),
+      secret('backup', { password: BACKUP_PASSWORD }),
       {
         apiVersion: 'v1',
         kind: 'PersistentVolume',
@@ -112,7 +116,7 @@ describe('the operator, as pods of a lab cluster', () => {
         metadata: ref('backups'),
         spec: { ...storage, resources: { requests: { storage: '1Gi' } } },
       },
-      cluster('second', { ...refs, backup: { claimName: 'backups', passphraseRef: ref('backup') } }),
+      cluster('second', { ...refs, backup: { claimName: 'backups', passwordRef: ref('backup') } }),
       ...['a', 'b', 'c'].map((name) => cluster(name, refs)),
     );
   });
@@ -204,6 +208,35 @@ describe('the operator, as pods of a lab cluster', () => {
     expect((await ending('deleted', 'Failed')).error?.code).toBe('job-deleted');
   });
 
+  it('renews certificates and stores a kubeconfig with the new one, then saves an encrypted backup', async () => {
+    const stored = async () => (await get('secret second-kubeconf')).data.config;
+    const certificate = () => rig.on('spare1', 'cat /etc/kubernetes/pki/apiserver.crt');
+    const before = [await stored(), await certificate()];
+    await submit('renew', { ...playbook('renew-certs.yml'), postHook: [playbook('backup.yml')] });
+    const { steps } = await ending('renew', 'Succeeded');
+    expect(await stored()).not.toBe(before[0]);
+    expect(await certificate()).not.toBe(before[1]);
+    const file = `/srv${/\/backups\/second\/renew-\w+\.backup/.exec(steps![1]!.message!)![0]}`;
+    writeFileSync(rig.path('saved.backup'), await rig.on('cp1', `base64 ${file}`), 'base64');
+    const open = (password?: string) =>
+      openBackup(rig.path('saved.backup'), { password: () => password, prefix: '/registry' });
+    await expect(open()).rejects.toMatchObject({ problem: { code: 'backup-password' } });
+    expect((await open(BACKUP_PASSWORD)).authority.trim()).toBe(
+      await rig.on('spare1', 'cat /etc/kubernetes/pki/ca.crt'),
+    );
+  });
+
+  it('reads a cluster file in place of an inventory', async () => {
+    const hosts = [{ name: 'spare1', address: rig.address('spare1'), roles: ['control-plane', 'worker'] }];
+    const file = { name: 'second', kubernetes: { version: '1.34.3' }, hosts };
+    await rig.create(
+      configMap('native', { 'cluster.yaml': stringify(file) }),
+      cluster('native', { hostsConfRef: ref('native'), sshAuthRef: ref('key') }),
+    );
+    await submit('native', playbook('ping.yml'), 'native');
+    expect((await ending('native', 'Succeeded')).steps?.[0]?.message).toBe('All hosts answer (1).');
+  });
+
   it('refuses a host whose key differs from the one that an earlier Job saw', async () => {
     const remembered: string = (await get('configmap kubewright-second-host-keys')).data.known_hosts;
     const [first, second] = [rig.address('spare1'), rig.address('spare2')];
@@ -259,6 +292,7 @@ describe('the operator, as pods of a lab cluster', () => {
       [
         'configmap/hosts',
         'configmap/kube-root-ca.crt',
+        'configmap/native',
         'configmap/scripts',
         'configmap/vars',
         'secret/backup',

@@ -1,7 +1,5 @@
 import { parseArgs } from 'node:util';
-import { split } from 'shlex';
 import { z } from 'zod';
-import { messageOf } from '../../base/errors.js';
 import { refusal } from '../../formats/source.js';
 
 export const argumentsSchema = z.object({
@@ -42,13 +40,23 @@ export function badArguments(reason: string): Error {
   return refusal({ code: 'invalid-extra-args', message: `extraArgs ${reason}.`, next });
 }
 
-/** Splits as a shell does, and expands nothing. */
+const LONGEST = 32_768;
+const QUOTED = /'([^']*)'|"((?:\\.|[^"\\])*)"|\\(.)/gs;
+const WORD = new RegExp(String.raw`(?:${QUOTED.source}|[^\s'"\\])+`, 'gs');
+
+function unquoted(word: string): string {
+  return word.replace(QUOTED, (_part, single?: string, double?: string, escaped?: string) => {
+    if (escaped !== undefined) return escaped === '\n' ? '' : escaped;
+    return single ?? double?.replace(/\\([\\"$`])|\\\n/g, '$1') ?? '';
+  });
+}
+
+/** Splits as a shell does, and expands nothing. shlex would keep the backslash of Kubean's "\$basearch". */
 export function wordsOf(extraArgs = ''): string[] {
-  try {
-    return split(extraArgs.replaceAll('\\\n', ''));
-  } catch (error) {
-    throw badArguments(`cannot be split into words: ${messageOf(error)}`);
-  }
+  if (extraArgs.length > LONGEST) throw badArguments(`is longer than ${LONGEST} characters`);
+  if (extraArgs.replace(WORD, '').trim() !== '') throw badArguments('cannot be split into words: a quote is left open');
+  const words = extraArgs.match(WORD) ?? [];
+  return words.filter((word) => word.replaceAll('\\\n', '') !== '').map(unquoted);
 }
 
 function checkTokens(args: string[]): void {

@@ -108,8 +108,8 @@ export async function freeze(
   const reserved = Object.keys({ ...hosts, ...secret }).find((key) => key.startsWith(RESERVED_PREFIX));
   if (reserved) throw badReference(`The key ${reserved} starts with a reserved word.`, 'Rename it.');
   const { backup } = cluster.spec;
-  if (backup?.passphraseRef && steps.some(({ builtIn }) => builtIn?.name === 'backup'))
-    secret[FILES.passphrase] = (await read(kube, 'Secret', backup.passphraseRef, ['passphrase'])).passphrase ?? '';
+  if (backup?.passwordRef && steps.some(({ builtIn }) => builtIn?.name === 'backup'))
+    secret[FILES.backupPassword] = (await read(kube, 'Secret', backup.passwordRef, ['password'])).password ?? '';
 
   const frozen: Frozen = {
     format: FORMAT,

@@ -24,7 +24,7 @@ export const FILES = {
   plan: `${RESERVED_PREFIX}json`,
   wrapper: `${RESERVED_PREFIX}hook`,
   secrets: `${RESERVED_PREFIX}secrets`,
-  passphrase: `${RESERVED_PREFIX}passphrase`,
+  backupPassword: `${RESERVED_PREFIX}backup-password`,
   script: (step: string) => `${RESERVED_PREFIX}${step}.sh`,
   source: (step: string) => `${RESERVED_PREFIX}${step}.source`,
 } as const;

@@ -14,6 +14,7 @@ const IMAGE = /^[a-z0-9][\w.:/@-]*$/i;
 
 /** Kubewright ignores no option that would narrow or widen the work. */
 const TAKEN_BY: [keyof Arguments, string, readonly BuiltIn[]][] = [
+  ['limit', '--limit', BUILT_INS.filter((name) => name !== 'backup')],
   ['prune', '--prune', ['apply']],
   ['wipeEtcd', '--wipe-etcd', ['apply', 'cluster', 'reset']],
   ['check', '--check', [...PLAYBOOKS, 'apply', 'renew-certs']],

@@ -97,7 +97,7 @@ export const clusterSpec = z.object({
   backup: z
     .object({
       claimName: z.string().describe("A PersistentVolumeClaim in the operator's namespace"),
-      passphraseRef: ref.optional().describe('A Secret with the key passphrase'),
+      passwordRef: ref.optional().describe('A Secret with the key password'),
     })
     .optional()
     .describe('Where backups and etcd snapshots are kept'),

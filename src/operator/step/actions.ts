@@ -3,7 +3,7 @@ import { selectHosts } from '../../cluster/patterns.js';
 import { requestOf, type Playbook } from '../../formats/playbook.js';
 import { refusal } from '../../formats/source.js';
 import { runOnHosts } from '../../operations/host-script.js';
-import { change, kubeconfig, preview, status } from '../../operations/index.js';
+import { backup, change, kubeconfig, preview, status } from '../../operations/index.js';
 import type { ConnectOptions, Intent } from '../../operations/types.js';
 import type { RunResult } from '../../runner/events.js';
 import type { Arguments } from '../job/arguments.js';
@@ -19,7 +19,7 @@ export interface Task extends Inputs {
   /** An action leaves its outputs here, also when it then fails. */
   report: Report;
   log: Log;
-  backup: { to: string; passphrase?: string };
+  backup: { to: string; password?: string };
 }
 
 export interface Done {
@@ -79,6 +79,12 @@ function play(playbook: Playbook, task: Task): Promise<Done> {
   return carryOut(task, takesWipe ? { ...intent, wipeEtcd: task.args.wipeEtcd } : intent);
 }
 
+async function saveBackup({ cluster, options, backup: target }: Task): Promise<Done> {
+  const outcome = await backup(cluster, target, options);
+  requireSuccess(outcome);
+  return { message: `Saved ${target.to}.`, warnings: outcome.warnings };
+}
+
 async function ping({ cluster, options, args }: Task): Promise<Done> {
   const chosen = selectHosts(cluster, args.limit ?? 'all');
   const { hosts, problems } = await status(cluster, options);
@@ -133,9 +139,9 @@ export function perform(name: BuiltIn, task: Task): Promise<Done> {
     case 'apply':
       return carryOut(task, { action: 'apply', limit, prune, wipeEtcd });
     case 'renew-certs':
-      throw new Error('PENDING');
+      return carryOut(task, { action: 'renew-certs', limit });
     case 'backup':
-      throw new Error('PENDING');
+      return saveBackup(task);
     case 'ping':
       return ping(task);
     case 'precheck':

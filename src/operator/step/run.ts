@@ -37,11 +37,11 @@ interface Setting extends Places, Pick<StepRequest, 'log' | 'signal'> {
 
 type Outcome = Pick<StepResult, 'status' | 'message' | 'error' | 'warnings'>;
 
-function backupTarget({ operation }: Frozen, inputs: string): { to: string; passphrase?: string } {
-  const file = join(inputs, FILES.passphrase);
+function backupTarget({ operation }: Frozen, inputs: string): { to: string; password?: string } {
+  const file = join(inputs, FILES.backupPassword);
   return {
     to: join(stateDirectory(), `${operation}-${timestamp().replaceAll(/[-:]/g, '')}.backup`),
-    passphrase: existsSync(file) ? readFileSync(file, 'utf8').replace(/\r?\n$/, '') : undefined,
+    password: existsSync(file) ? readFileSync(file, 'utf8').replace(/\r?\n$/, '') : undefined,
   };
 }
 

@@ -77,7 +77,9 @@ export class Election {
   async hold(signal: AbortSignal): Promise<void> {
     let renewedAt = performance.now();
     let wait = RENEW_MS;
-    for (await pause(wait, signal); !signal.aborted; await pause(wait, signal)) {
+    for (;;) {
+      await pause(wait, signal);
+      if (signal.aborted) return;
       const began = performance.now();
       const lease = this.held && this.leases.current(this.held);
       const isOurs = lease?.spec?.holderIdentity === this.identity;

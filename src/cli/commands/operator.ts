@@ -69,7 +69,7 @@ export function registerOperator(program: Command): void {
     .option(
       '--input-namespace <name>',
       'another namespace whose ConfigMaps and Secrets may be read (repeatable)',
-      (value: string, earlier: string[] = []) => [...earlier, namespaceName(value)],
+      (value: string, earlier: string[] | undefined) => [...(earlier ?? []), namespaceName(value)],
     )
     .action(printManifests);
   settingOptions(operator.command('run').description('run the operator'))

@@ -48,7 +48,9 @@ export class Link {
 
   /** Sends the report whenever it has changed, until the signal is aborted. The work goes on without the API. */
   async keepSending(report: Report, signal: AbortSignal): Promise<void> {
-    for (await this.changed.wait(signal); !signal.aborted; await this.changed.wait(signal)) {
+    for (;;) {
+      await this.changed.wait(signal);
+      if (signal.aborted) return;
       const failure = await attempt(this.send(report));
       if (failure instanceof Failure) this.log(`Progress was not reported: ${failure.message}`);
       await pause(PROGRESS_INTERVAL_MS, signal);

@@ -229,8 +229,13 @@ describe('losing and removing hosts', () => {
     await rig.expectConverged();
   });
 
-  it('makes no new cluster beside workers that belong to the old one', async () => {
+  it('makes no new cluster beside workers that belong to the old one, and takes them back from a backup', async () => {
+    await rig.succeed(['etcd', 'backup', '--to', rig.path('backup')]);
     await wipeHost(rig.lab.directory, 'cp1');
     expect((await refusal('apply', '--limit', 'cp1')).code).toBe('cluster-survivors');
+    await rig.succeed(['etcd', 'restore', rig.path('backup')]);
+    expect(await rig.nodes()).toEqual({ cp1: 'Ready v1.34.3', w1: 'Ready v1.34.3', w2: 'Ready v1.34.3' });
+    await expectServiceReachable(rig, 'web', 'w1');
+    await rig.expectConverged();
   });
 });

@@ -8,27 +8,18 @@ import type { ClusterState, EtcdMember, HostObservation, Observed } from '../../
 import type { Intent } from '../../src/plan/intent.js';
 import type { Plan } from '../../src/plan/plan.js';
 import { plan } from '../../src/plan/planner.js';
+import { blankFacts, NOW } from '../unit/plan/site.js';
 
 export const MATERIALS: Materials = { externalEtcd: {}, registries: {} };
 
-function blankFacts({ name, address }: Host): Facts {
-  return {
-    ...{ os: { id: 'debian', like: [], version: '12', name: 'Debian 12' }, systemd: true, arch: 'amd64' },
-    ...{ cpus: 4, memoryMb: 8192, freeMb: { data: 50_000, programs: 50_000 }, clockOffsetMs: 0 },
-    ...{ machineId: name, productUuid: name, defaultAddress: address },
-    interfaces: [{ name: 'eth0', address, range: `${address}/16` }],
-    ...{ listening: {}, swapOn: false, nameservers: ['10.1.0.53'], resolvedNameservers: [], cgroupV2: true },
-    ...{ hasResourceCapability: true, ipvs: true, selinuxEnforcing: false, firewalld: false },
-    ...{ commands: ['apt-get', 'ip', 'ss', 'iptables', 'haproxy', 'conntrack'], missingPackages: [] },
-    ...{ foreign: { runtime: [], cluster: [] }, busy: false, membership: 'none', etcdData: false },
-    installed: { components: {}, files: {}, links: {}, units: {} },
-    ...{ staged: [], images: [], manifests: {}, driftedSysctls: [] },
-  };
+function factsOf({ name, address }: Host): Facts {
+  const commands = ['apt-get', 'ip', 'ss', 'iptables', 'haproxy', 'conntrack'];
+  return { ...blankFacts(name, address), machineId: name, commands };
 }
 
 function joinedHost(host: Host, settings: Settings): HostObservation {
   const { name, address } = host;
-  const facts = blankFacts(host);
+  const facts = factsOf(host);
   facts.membership = 'joined';
   facts.record = { format: 1, clusterId: 'id', clusterName: settings.name, name, nodeAddresses: [address] };
   facts.installed.links['/usr/local/bin/kubelet'] = `${STORE}/kubelet-${settings.kubernetes.version}/kubelet`;
@@ -49,7 +40,7 @@ export function observedFor(cluster: Cluster, running?: { state: ClusterState; v
   const version = running?.version ?? wanted.kubernetes.version;
   const settings = settingsOf({ ...cluster, spec: { ...cluster.spec, kubernetes: { version } } });
   const hosts = settings.hosts.map((host) =>
-    running?.state.nodes.has(host.name) ? joinedHost(host, settings) : { host, facts: blankFacts(host) },
+    running?.state.nodes.has(host.name) ? joinedHost(host, settings) : { host, facts: factsOf(host) },
   );
   const members = hosts
     .filter(({ api }) => api)
@@ -61,6 +52,7 @@ export function observedFor(cluster: Cluster, running?: { state: ClusterState; v
     hosts: new Map(hosts.map((observation) => [observation.host.name, observation])),
     cluster: running?.state,
     etcd: { health: running ? 'healthy' : 'unknown', members, routes: [] },
+    time: NOW,
     freshId: 'id',
   };
 }

@@ -1,11 +1,15 @@
 import { readFileSync } from 'node:fs';
 import { describe, expect, it } from 'vitest';
-import { parseControlPlaneRecord, parseHostRecord } from '../../../src/observe/records.js';
+import { parseControlPlaneRecord, parseHostRecord, parseRestoreRecord } from '../../../src/observe/records.js';
 import { fileOf, Site } from '../plan/site.js';
 
 // Hosts keep these for years. A new format gets new fixtures, and these are never edited.
 const fixture = (name) => readFileSync(new URL(`../../fixtures/records/${name}-1.json`, import.meta.url), 'utf8');
-const readers = { host: parseHostRecord, 'control-plane': (text) => parseControlPlaneRecord(text, 'the record') };
+const readers = {
+  host: parseHostRecord,
+  restore: parseRestoreRecord,
+  'control-plane': (text) => parseControlPlaneRecord(text, 'the record'),
+};
 
 describe.each(Object.entries(readers))('a %s record', (name, read) => {
   const record = JSON.parse(fixture(name));

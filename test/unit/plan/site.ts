@@ -45,8 +45,7 @@ export const at = (version) => ({ kubernetes: { version } });
 
 const clusterOf = (spec) => ({ spec, defaults: {}, groups: {}, locate: () => ({ file: 'cluster.yaml' }) });
 
-export function blankFacts(name) {
-  const { address } = hostNamed(name);
+export function blankFacts(name, address = hostNamed(name).address) {
   return {
     os: { id: 'debian', like: [], version: '12', name: 'Debian 12' },
     systemd: true,

@@ -14,7 +14,8 @@ function prefixOf(text: string, nextTag: number): Buffer {
 /** Reads from a message's second field on. Undefined where it is cut off or is none. */
 function versionAt(bytes: Buffer): { revision: number; value: Buffer } | undefined {
   const reader = protobuf.Reader.create(bytes);
-  const numberAfter = (tag: number): number => (reader.uint32() === tag ? Number(reader.int64().toString()) : NaN);
+  const numberAfter = (tag: number): number =>
+    reader.uint32() === tag ? protobuf.util.LongBits.from(reader.int64()).toNumber() : NaN;
   try {
     const [created, revision, version] = [numberAfter(CREATED), numberAfter(MODIFIED), numberAfter(VERSION)];
     if (Number.isNaN(created + revision + version) || reader.uint32() !== VALUE) return undefined;

@@ -89,7 +89,7 @@ async function execute(session: Session, locks: Locks, plan: Plan): Promise<RunR
     return await runSteps(plan.steps, {
       contextFor: (reporter) => ({ ...tools, ...reporter }),
       emit,
-      concurrency,
+      concurrency: Math.max(concurrency, plan.together),
       signal: options.signal ?? new AbortController().signal,
       retryDeadlineMs: milliseconds(settings.timeouts.retry),
     });

@@ -17,4 +17,6 @@ export interface Plan {
   locks: string[];
   /** The plan only brings the control plane back. What else is needed can be seen once it has run. */
   continues: boolean;
+  /** So many steps must run at once, whatever the concurrency, because each waits for what the others start. */
+  together: number;
 }

@@ -73,6 +73,7 @@ export function plan(cluster: Cluster, observed: Observed, { intent, limit, mate
       )
       .map(placeOfMachine),
     etcdRoutes: etcdRoutesOf(world),
+    together: steps.filter(({ id }) => id.endsWith('-mend')).length,
     locks: [
       ...new Set(
         [...controlPlanes.toSorted(byName), ...machines.filter(({ name }) => changed.has(name))].map(

@@ -1,6 +1,6 @@
 import { isIP } from 'node:net';
 import ipaddr from 'ipaddr.js';
-import { canonical, isV6, overlaps } from '../addresses.js';
+import { canonical, isV6, overlaps, splitEndpoint } from '../addresses.js';
 import { identitiesOf } from '../identity.js';
 import { isNode, type Settings } from '../settings.js';
 import type { Finding } from './finding.js';
@@ -60,6 +60,17 @@ function* checkOverlaps({ network, hosts }: Settings): Generator<Finding> {
       const others = inside.length > 1 ? ` and ${inside.length - 1} more` : '';
       const message = `The ${NOUN[kind]} ${range} overlaps the hosts' network: it holds ${host.name} (${host[key] ?? ''})${others}.`;
       yield { code, message, path: ['hosts', index, key], next: `Set network.${kind} to a range that no host uses.` };
+    }
+  }
+}
+
+function* checkEndpoint({ network, kubernetes }: Settings): Generator<Finding> {
+  const { host = '' } = splitEndpoint(kubernetes.endpoint ?? '') ?? {};
+  for (const kind of isIP(host) ? KINDS : []) {
+    for (const range of network[kind].filter((each) => overlaps(each, `${host}/${isV6(host) ? 128 : 32}`))) {
+      const message = `The ${NOUN[kind]} ${range} holds the API endpoint ${host}, which nodes could then not reach.`;
+      const next = `Set network.${kind} to a range that the load balancer is not in.`;
+      yield { code: 'range-overlap', message, path: ['kubernetes', 'endpoint'], next };
     }
   }
 }
@@ -127,6 +138,7 @@ function* checkCalico({ network: { calico, plugin }, hosts }: Settings): Generat
 export function* checkNetwork(settings: Settings): Generator<Finding> {
   yield* checkFamilies(settings);
   yield* checkOverlaps(settings);
+  yield* checkEndpoint(settings);
   yield* checkSizes(settings);
   yield* checkCalico(settings);
 }

@@ -39,6 +39,7 @@ describe('checkSettings', () => {
     ["a pod range smaller than a node's", { network: { pods: ['10.1.0.0/25'] } }, 'range-size network.pods'],
     ['a pod range too wide for kubeadm', { network: { pods: ['16.0.0.0/7'] } }, 'range-size network.pods'],
     ['a service range too wide for kubeadm', { network: { services: ['10.0.0.0/11'] } }, 'range-size network.services'],
+    ['an endpoint among Services', { kubernetes: { endpoint: '10.100.0.5' } }, 'range-overlap kubernetes.endpoint'],
     ['a tiny service range', { network: { services: ['10.0.0.0/29'] } }, 'range-size network.services'],
     ['falling node ports', { network: { nodePorts: '9-1' } }, 'range-size network.nodePorts'],
     ['families that differ', { network: { pods: ['10.1.0.0/16', 'fd00::/56'] } }, 'address-family network.pods'],

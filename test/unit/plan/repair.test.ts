@@ -10,6 +10,11 @@ describe('a repair', () => {
     expect(codes(plan)).not.toEqual([]);
   });
 
+  it('brings all control planes back at once, whatever the concurrency', () => {
+    const site = Site.converged(fileOf('cp1 cp2 cp3')).silence(['cp1', 'cp2', 'cp3']);
+    expect(site.plan(fileOf('cp1 cp2 cp3')).together).toBe(3);
+  });
+
   it('takes a flag that keeps the API server down out again', () => {
     const site = Site.converged(fileOf('cp1', { kubernetes: { apiServer: { args: { 'oidc-ca-file': '/gone' } } } }));
     delete site.facts('cp1').listening[6443];

@@ -40,7 +40,9 @@ function endpoint(values: Values): string | undefined {
   const host = (name === MADE_UP_NAME ? undefined : name) ?? textIn(childOf(balancer, 'address'));
   values.at = balancer.at;
   if (host === undefined) throw values.invalid('loadbalancer_apiserver', 'a mapping with an address');
-  return joinEndpoint(host, Number(textIn(childOf(balancer, 'port')) ?? 6443));
+  const port = Number(textIn(childOf(balancer, 'port')) ?? 6443);
+  if (!Number.isInteger(port)) throw values.invalid('loadbalancer_apiserver', 'a mapping whose port is a number');
+  return joinEndpoint(host, port);
 }
 
 function certificateNames(values: Values): unknown {

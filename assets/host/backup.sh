@@ -19,7 +19,7 @@ finish() {
 trap finish EXIT
 fail() { echo "$1" >&2 && exit 1; }
 
-[ ! -e $records/restore.json ] || fail 'a restore is unfinished'
+! grep -qs '"phase": "replacing"' $records/restore.json || fail 'a restore is unfinished'
 
 # The way to etcd is the API server's.
 flag() { sed -n "s/^ *- --etcd-$1=//p" $records/manifests/kube-apiserver.yaml; }

@@ -1,5 +1,5 @@
 # Reads everything that a plan needs from a host, and changes nothing. Prints NUL-separated names and values.
-# Given: PACKAGES (an array of package names that the cluster file asks for).
+# Given: PACKAGES (an array of package names that the cluster file asks for), SCHEDULE (its backup schedule, if any).
 shopt -s nullglob
 records=/var/lib/kubewright
 put() { printf '%s\0%s\0' "$1" "$2"; }
@@ -42,6 +42,7 @@ for name in "${PACKAGES[@]}"; do
     rpm -q --quiet --whatprovides "$name"
   fi || put missing-package "$name"
 done
+if [ -n "$SCHEDULE" ] && have systemd-analyze && ! systemd-analyze calendar "$SCHEDULE" &>/dev/null; then put bad-schedule 1; fi
 
 if [ -e /run/kubewright/lock ] && ! flock -n -s /run/kubewright/lock true; then content lock /run/kubewright/holder; fi
 if [ -e /run/kubewright/busy ] && ! flock -n /run/kubewright/busy true; then put busy 1; fi
@@ -61,12 +62,13 @@ if [ -f $records/host.json ]; then
   done
   # The first certificate of each file, and never the key beside it.
   [ ${#certificates[@]} -eq 0 ] || run certificates awk '
-    FNR == 1 { inside = seen = 0; text = "" }
+    FNR == 1 { inside = 0; text = "" }
     { sub(/\r$/, "") }
-    $1 == "client-certificate-data:" && !seen++ { print FILENAME, $2 }
-    /^-----END CERTIFICATE/ && inside && !seen++ { print FILENAME, text }
+    $1 == "client-certificate-data:" && !seen[FILENAME]++ { print FILENAME, $2 }
+    /^-----END CERTIFICATE/ && inside && !seen[FILENAME]++ { print FILENAME, text }
     /^-----/ { inside = /^-----BEGIN CERTIFICATE/; next }
-    inside { text = text $0 }' "${certificates[@]}"
+    inside { text = text $0 }
+    END { for (i = 1; i < ARGC; i++) if (!(ARGV[i] in seen) && ARGV[i] !~ /[.]conf$/) print ARGV[i] }' "${certificates[@]}"
   files=()
   for list in $records/components/*; do
     name=${list##*/}

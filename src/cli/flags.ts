@@ -19,9 +19,10 @@ export interface ConnectionFlags {
   askPass?: boolean;
   askSudoPass?: boolean;
   concurrency?: number;
-  /** These two are of the commands that write or read a backup. */
+  /** These three are of the commands that write or read a backup. */
   passwordFile?: string;
   askBackupPass?: boolean;
+  to?: string;
 }
 
 export interface ChangeFlags extends ClusterFlags, ConnectionFlags {

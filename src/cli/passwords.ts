@@ -42,7 +42,16 @@ async function passwordFor(what: string, variable: string, ask: boolean | undefi
   return ask ? askPassword(what, `Set ${variable} instead.`) : process.env[variable] || undefined;
 }
 
-async function backupPasswordFrom({ passwordFile, askBackupPass }: ConnectionFlags): Promise<string | undefined> {
+/** A slip in the password of a new backup would show only on the day that it is needed. */
+async function askTwice(): Promise<string> {
+  const ask = (what: string): Promise<string> => askPassword(what, 'Set KUBEWRIGHT_BACKUP_PASSWORD instead.');
+  const password = await ask("backup's password");
+  if (password === (await ask('same password again'))) return password;
+  throw new Refusal([{ code: 'backup-password', message: 'The two passwords differ.', next: 'Run the same command.' }]);
+}
+
+async function backupPasswordFrom({ passwordFile, askBackupPass, to }: ConnectionFlags): Promise<string | undefined> {
+  if (passwordFile === undefined && askBackupPass && to !== undefined) return askTwice();
   if (passwordFile === undefined) return passwordFor("backup's password", 'KUBEWRIGHT_BACKUP_PASSWORD', askBackupPass);
   try {
     return revealSecret({ file: passwordFile }, '--password-file');

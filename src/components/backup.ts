@@ -1,5 +1,5 @@
 import { hostAsset, sh } from '../base/shell.js';
-import { CONFIG } from '../cluster/layout.js';
+import { CONFIG, RECORDS } from '../cluster/layout.js';
 import type { Settings } from '../cluster/settings.js';
 import { file, SECRET, type Component } from './component.js';
 import { artifactFor, type Machine } from './machine.js';
@@ -7,6 +7,8 @@ import { unitText, UNIT_DIRECTORY, unitWord } from './systemd.js';
 
 const HOME = `${CONFIG}/backup`;
 const TIMER = 'kubewright-backup.timer';
+
+const FAILED = 'kubewright-backup-failed.service';
 
 export interface Schedule {
   settings: Settings;
@@ -21,8 +23,14 @@ export function backupComponent(machine: Machine, { settings, clusterId, passwor
   // With the id, a new cluster of the same name never deletes the backups of the old one.
   const name = [settings.name, clusterId.slice(0, 8), machine.name].join('-');
   const service = unitText({
-    Unit: { Description: 'Backup of the cluster', RequiresMountsFor: unitWord(directory) },
+    Unit: { Description: 'Backup of the cluster', RequiresMountsFor: unitWord(directory), OnFailure: FAILED },
     Service: { Type: 'oneshot', ExecStart: `/bin/bash ${HOME}/backup.sh`, TimeoutStartSec: '1h', Nice: 10 },
+  });
+  // The script reports its own failures. It never starts when its directory cannot be mounted.
+  const report = `test -s ${RECORDS}/backup-error || echo the service did not run, or its directory cannot be mounted >${RECORDS}/backup-error`;
+  const failed = unitText({
+    Unit: { Description: 'Note of a failed backup' },
+    Service: { Type: 'oneshot', ExecStart: `/bin/sh -c "${report}"` },
   });
   const timer = unitText({
     Unit: { Description: 'Schedule for backups of the cluster' },
@@ -38,6 +46,7 @@ export function backupComponent(machine: Machine, { settings, clusterId, passwor
       file(`${HOME}/settings.env`, sh`DIRECTORY=${directory}\nKEEP=${keep}\nNAME=${name}\n`),
       ...(password === undefined ? [] : [{ path: `${HOME}/password`, content: `${password}\n`, mode: SECRET }]),
       file(`${UNIT_DIRECTORY}/kubewright-backup.service`, service),
+      file(`${UNIT_DIRECTORY}/${FAILED}`, failed),
       file(`${UNIT_DIRECTORY}/${TIMER}`, timer, TIMER),
     ],
     units: [{ name: TIMER, running: true, harmless: true }],

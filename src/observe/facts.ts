@@ -47,6 +47,8 @@ export interface RecoveryFacts {
   /** Its etcd data is from before a restore that other hosts took part in. */
   superseded?: boolean;
   backups: { time: string; path: string; scheduled: boolean }[];
+  /** Its systemd cannot read the file's backup schedule. */
+  refusesSchedule?: boolean;
   /** Why the last scheduled backup failed. */
   backupError?: string;
 }

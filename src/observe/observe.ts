@@ -42,7 +42,7 @@ async function observeHost(access: Access, host: Host, survey: Survey): Promise<
   const { settings, signal } = survey;
   const examine = (): ReturnType<typeof probe> => {
     access.connections.add(targetOf(host, settings.ssh, survey));
-    return probe(access.connections.shell(host.name), settings.os.packages ?? [], signal);
+    return probe(access.connections.shell(host.name), settings, signal);
   };
   const facts = await attempt(retrying(examine, { deadlineMs: HICCUP_MS, signal }));
   if (facts instanceof Failure) return { host, problem: { host: host.name, ...facts.problem } };

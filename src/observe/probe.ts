@@ -3,6 +3,7 @@ import { Failure } from '../base/errors.js';
 import { hostAsset, lastLines, sh } from '../base/shell.js';
 import { canonical } from '../cluster/addresses.js';
 import { CONTROL_PLANE_RECORD } from '../cluster/layout.js';
+import type { Settings } from '../cluster/settings.js';
 import type { Shell } from '../ssh/shell.js';
 import { certificatesIn } from './certificates.js';
 import type { ComponentRecord, Facts, Installed, Interface, Membership, RecoveryFacts } from './facts.js';
@@ -135,6 +136,7 @@ function recoveryIn(report: Report): RecoveryFacts {
     generation: Number(report.text('etcd-generation')) || 0,
     restore: report.has('restore.json') ? parseRestoreRecord(report.text('restore.json')) : undefined,
     backups: [...backups('last-backup', true), ...backups('last-manual-backup', false)],
+    refusesSchedule: report.has('bad-schedule'),
     backupError: report.lines('backup-error').at(-1),
   };
 }
@@ -188,8 +190,11 @@ export function parseProbe(output: string, receivedAt: number): Facts {
 }
 
 /** One round trip that reads all there is to know about a host. */
-export async function probe(shell: Shell, packages: string[], signal?: AbortSignal): Promise<Facts> {
-  const { status, stdout, stderr } = await shell.exec(sh`PACKAGES=(${packages})\n` + hostAsset('probe.sh'), { signal });
+export async function probe(shell: Shell, { os, etcd }: Settings, signal?: AbortSignal): Promise<Facts> {
+  const { status, stdout, stderr } = await shell.exec(
+    sh`PACKAGES=(${os.packages ?? []}) SCHEDULE=${etcd.backup?.schedule ?? ''}\n` + hostAsset('probe.sh'),
+    { signal },
+  );
   if (status !== 0) {
     throw new Failure({
       code: 'probe-failed',

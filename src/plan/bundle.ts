@@ -87,7 +87,7 @@ export function planBundle(world: World, bundle: Bundle): void {
     const now = controlPlane ?? running;
     const current = now ? imagesFor(machine, now) : [];
     // A repair brings back what ran, whatever the file asks for next.
-    const own = draft.continues ? current : (draft.images.get(machine.name) ?? imagesFor(machine, settings));
+    const own = draft.images.get(machine.name) ?? (draft.continues ? current : imagesFor(machine, settings));
     const needed = fullNames([...own, ...workloads]);
     const images = needed
       .filter((name) => !present.includes(name))

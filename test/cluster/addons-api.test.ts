@@ -115,6 +115,11 @@ describe('a chart', () => {
     const { steps, warnings } = await bench.plan({});
     expect(steps).toEqual([]);
     expect(warnings.map(({ message }) => message)).toContain('The add-on cut is in the cluster and not in the file.');
+    const claim = '/api/v1/namespaces/cut/persistentvolumeclaims/data';
+    const owner = { apiVersion: 'v1', kind: 'Secret', name: 'login', uid: 'its-uid' };
+    await bench.kube.patch(claim, { metadata: { ownerReferences: [owner] } });
+    expect((await bench.apply({}, true)).error).toMatchObject({ code: 'addon-holds-data' });
+    await bench.kube.patch(claim, { metadata: { ownerReferences: null } });
     await succeed({}, true);
     const paths = ['', '/persistentvolumeclaims/data', '/secrets/login'].map((rest) => `/api/v1/namespaces/cut${rest}`);
     const left = await Promise.all([`${CRDS}/gears.cut.example.test`, ...paths, recordPath('cut')].map(exists));

@@ -28,9 +28,10 @@ describe('one control plane', () => {
     await rig.succeed(['apply']);
     await rig.kubectl('create secret generic kept --from-literal=word=swordfish');
     await note('note-first');
-    const saved = async () => (await rig.on('cp1', 'ls /var/backups/kubewright')).split('\n');
+    const saved = async () => (await rig.ssh('cp1', 'ls /var/backups/kubewright')).stdout.match(/.+/g) ?? [];
     const before = await saved();
     await eventually(async () => (await saved()).filter((name) => !before.includes(name)).length).toBeGreaterThan(1);
+    expect((await refusal(['apply', '--set', 'etcd.backup.schedule=nightly'])).code).toBe('invalid-value');
     rig.edit({ etcd: { backup: { schedule: 'yearly' } } });
     await rig.succeed(['apply']);
     await rig.on('cp1', 'systemctl start kubewright-backup');
@@ -59,6 +60,9 @@ describe('one control plane', () => {
   it('comes back from certificates that have expired, and then serves the new ones', async () => {
     expect((await json('certs', 'check')).exitCode).toBe(0);
     expect((await json('certs', 'check', '--days', '400')).exitCode).toBe(3);
+    await rig.on('cp1', 'touch /etc/kubernetes/pki/empty.crt');
+    expect((await json('certs', 'check')).exitCode).toBe(1);
+    await rig.on('cp1', 'rm /etc/kubernetes/pki/empty.crt');
     await tools.letCertificatesExpire(100);
     const { exitCode, certificates } = await json('certs', 'check');
     expect(exitCode).toBe(1);

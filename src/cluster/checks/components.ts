@@ -84,7 +84,7 @@ function* checkEtcd({ etcd, hosts }: Settings): Generator<Finding> {
 
 /** A reset or a restart of the host empties these. */
 const PASSING =
-  /^\/(run|dev|proc|sys|tmp|(etc|opt|var\/lib)\/(kubewright|kubernetes|kubelet|containerd|etcd|cni|calico))(\/|$)/;
+  /^\/(run|var\/run|var\/lock|dev|proc|sys|tmp|(etc|opt|var\/lib)\/(kubewright|kubernetes|kubelet|containerd|etcd|cni|calico))(\/|$)/;
 
 function* checkBackup({ etcd }: Settings): Generator<Finding> {
   const { directory = '' } = etcd.backup ?? {};

@@ -43,7 +43,14 @@ export function planSchedule(world: World): void {
   const founded = draft.steps.filter(({ id }) => id.endsWith('/init')).map(({ id }) => id);
   for (const machine of world.machines.filter((each) => world.inLimit(each.name) && hasRole(each, 'control-plane'))) {
     const component = backupComponent(machine, { settings, clusterId, password: materials.schedulePassword });
-    if (component) {
+    if (machine.facts.refusesSchedule) {
+      draft.problems.push({
+        code: 'invalid-value',
+        ...world.cluster.locate(['etcd', 'backup', 'schedule']),
+        message: `systemd on ${machine.name} does not understand etcd.backup.schedule.`,
+        next: 'Write it as daily or "*-*-* 03:00"; systemd-analyze calendar tries one out.',
+      });
+    } else if (component) {
       componentStep(world, machine, component, { after: [...draft.tail(machine.name), ...founded] });
     } else if ('backup' in machine.facts.installed.components) {
       draft.chain(machine.name, {

@@ -19,6 +19,10 @@ export function certificatesOf(world: World): Held[] {
     .sort((left, right) => left.notAfter - right.notAfter);
 }
 
+/** The files of kubeadm, the kubelet and a dedicated etcd. Others may lie beside them. */
+const RENEWABLE =
+  /\/(apiserver(-(kubelet|etcd)-client)?|front-proxy-client|etcd\/(server|peer|healthcheck-client|member)|etcd-client\/client|kubelet)\.crt$|\.conf$|kubelet-client-current\.pem$/;
+
 /** What to do about a certificate that Kubewright cannot renew. */
 export function otherRemedy({ settings }: World, { path, authority, fingerprint }: Certificate): string | undefined {
   if (settings.etcd.mode === 'external' && path.startsWith(ETCD_CLIENT_PKI))
@@ -26,7 +30,8 @@ export function otherRemedy({ settings }: World, { path, authority, fingerprint 
   if (fingerprint === undefined && !path.startsWith(KUBELET_PKI))
     return 'Put the file back, or remove the host and add it again.';
   if (authority) return 'Kubewright does not replace a CA; follow the manual rotation in the Kubernetes documentation.';
-  return path.endsWith('kubelet-server-current.pem') ? "Approve the kubelet's certificate signing request." : undefined;
+  if (path.endsWith('kubelet-server-current.pem')) return "Approve the kubelet's certificate signing request.";
+  return RENEWABLE.test(path) ? undefined : 'Kubewright did not make this file. Replace it, or delete it.';
 }
 
 /** A kubelet replaces these by itself, at the latest when a tenth of their life is left. */

@@ -13,20 +13,20 @@ export const EXTERNAL_ETCD: Problem = {
   next: 'Have whoever runs it stop the API servers and restore it with etcdutl. A backup is a tar archive, and its snapshot.db is the file for that.',
 };
 
-/** Why the data is not this cluster's. A bare snapshot has no id, and is known by its CA. */
+/** Why the data is not this cluster's. A bare snapshot has no id, and is known by its CA alone. */
 export function foreignBackup(world: World, backup: Backup): Problem | undefined {
   const { name } = backup.record;
   const authority = readCertificate('', backup.authority).fingerprint;
   const present = controlPlanesOf(world)[0]?.facts.certificates.find(({ path }) => path === `${PKI}/ca.crt`);
   const otherId = backup.clusterId !== undefined && backup.clusterId !== world.clusterId;
-  const otherAuthority = backup.clusterId === undefined && present !== undefined && present.fingerprint !== authority;
+  const otherAuthority = present !== undefined && present.fingerprint !== authority;
   if (name === world.settings.name && !otherId && !otherAuthority) return undefined;
   return {
     code: 'backup-foreign',
     file: backup.path,
     message:
       name === world.settings.name
-        ? `The backup is of another cluster that was also named "${name}".`
+        ? `The backup has another ${otherId ? 'id' : 'CA'} than this cluster, although both are named "${name}".`
         : `The backup is of the cluster "${name}", not of "${world.settings.name}".`,
     evidence:
       otherId && name === world.settings.name ? [`backup: ${backup.clusterId ?? ''}`, `hosts: ${world.clusterId}`] : [],

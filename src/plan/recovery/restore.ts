@@ -1,4 +1,5 @@
 import { DEDICATED_CA, type Backup } from '../../backup/format.js';
+import type { Problem } from '../../base/errors.js';
 import { hasRole } from '../../cluster/settings.js';
 import { controlPlaneRecord } from '../../components/control-plane.js';
 import type { Machine } from '../../components/machine.js';
@@ -6,8 +7,8 @@ import type { RestoreRecord } from '../../observe/records.js';
 import { equipMember } from '../../procedures/dedicated-etcd.js';
 import { found } from '../../procedures/join.js';
 import { keysScript } from '../../procedures/prepare.js';
-import { recordScript, seedScript, sendSnapshot } from '../../procedures/recovery/etcd.js';
-import { markAbsentNodes } from '../../procedures/recovery/nodes.js';
+import { noteRestore, recordScript, seedScript, sendSnapshot } from '../../procedures/recovery/etcd.js';
+import { markAbsentNodes, restartWithNewAuthority } from '../../procedures/recovery/nodes.js';
 import { planApply } from '../apply.js';
 import type { After } from '../draft.js';
 import { planHosts } from '../install.js';
@@ -41,6 +42,14 @@ function equipNewcomers(world: World, prepared: Map<string, After>, backup: Back
   }
 }
 
+function dataReplaced({ time = 'the snapshot' }: Backup): Problem {
+  return {
+    code: 'etcd-data-replaced',
+    message: `Every change to the cluster's objects since ${time} is undone, and the API is away meanwhile.`,
+    next: 'Afterwards, kubewright plan shows where the restored cluster differs from the file.',
+  };
+}
+
 const etcdHostsOf = ({ machines }: World): Machine[] => machines.filter((machine) => hasRole(machine, 'etcd'));
 
 /** The control planes are there: their data is replaced, and nothing else of them changes. */
@@ -68,11 +77,21 @@ function planInPlace(whole: World, backup: Backup): void {
   const started = planApiStart(world, restore, planMembers(world, members, restore, backup));
   resyncSteps(world, [servingStep(world, restore, started)]);
   planEnd(world, restore);
-  draft.warnings.push({
-    code: 'etcd-data-replaced',
-    message: `Every change to the cluster's objects since ${backup.time ?? 'the snapshot'} is undone, and the API is away meanwhile.`,
-    next: 'Afterwards, kubewright plan shows where the restored cluster differs from the file.',
+  draft.warnings.push(dataReplaced(backup));
+}
+
+/** From here on an apply is refused, which would make an empty cluster with the backup's id. */
+function noteStep({ draft }: World, { name, facts }: Machine, restore: RestoreRecord): void {
+  if (facts.restore?.generation === restore.generation) return;
+  const id = draft.add(name, {
+    name: 'note-restore',
+    title: 'Record that a restore has begun',
+    reason: 'so that no other command builds on these hosts',
+    phase: 'prepare',
+    after: facts.record ? [] : [`${name}/claim`],
+    run: (context) => noteRestore(context, name, restore),
   });
+  draft.gather(name, [id]);
 }
 
 function initStep(world: World, founder: Machine, restore: RestoreRecord, backup: Backup): string {
@@ -80,6 +99,7 @@ function initStep(world: World, founder: Machine, restore: RestoreRecord, backup
   const etcdEndpoints = endpointsAfter(world, restore);
   const record = controlPlaneRecord(settings, { etcdEndpoints, keys: backup.record.keys, materials });
   const prepared = planHosts(world, record, founder);
+  noteStep(world, founder, restore);
   const keys = Object.fromEntries(Object.entries(backup.keys).filter(([path]) => !DEDICATED_CA.includes(path)));
   let seed = recordScript(restore) + keysScript(keys);
   if (settings.etcd.mode === 'dedicated') {
@@ -112,9 +132,10 @@ function planRebuild(whole: World, backup: Backup): void {
   const world = withoutEtcd(whole);
   const { draft, machines, settings } = world;
   draft.problems.push(...checks.rebuildMismatches(world, backup), ...checks.leftRunning(whole));
-  preflight({ ...world, running: backup.record });
+  // The data fits either layout of etcd.
+  preflight({ ...world, running: { ...backup.record, etcd: { ...backup.record.etcd, mode: settings.etcd.mode } } });
   const founder =
-    machines.find(({ facts }) => facts.membership === 'founding' || (facts.restore && facts.controlPlane)) ??
+    machines.find(({ facts }) => facts.membership === 'founding' || (facts.restore?.rebuild && facts.controlPlane)) ??
     newcomersOf(world).find((machine) => hasRole(machine, 'control-plane'));
   if (!founder || draft.problems.length > 0) return;
 
@@ -126,13 +147,18 @@ function planRebuild(whole: World, backup: Backup): void {
     world,
     { ...restore, peers: [...restore.peers, { name: founder.name, address: founder.nodeAddresses[0] }] },
     [founded],
-    (context) => markAbsentNodes(context, present),
+    async (context) => {
+      await markAbsentNodes(context, present);
+      if (backup.clusterId === undefined) await restartWithNewAuthority(context, founder.name);
+    },
   );
   draft.continues = true;
   draft.warnings.push({
     code: 'plan-continues',
     message: 'The first control plane is restored first. How the other hosts join it is planned afterwards.',
   });
+  if (machines.some((machine) => isEtcdMember(world, machine) && !machine.facts.restore))
+    draft.warnings.push(dataReplaced(backup));
   if (backup.clusterId !== undefined) return;
   draft.warnings.push({
     code: 'new-authority',

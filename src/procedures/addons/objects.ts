@@ -2,7 +2,7 @@ import { attempt, Failure } from '../../base/errors.js';
 import { waitFor } from '../../base/wait.js';
 import type { Manifest } from '../../components/addons/manifests.js';
 import { ApiFailure } from '../../kube/client.js';
-import { conditionOf, type Condition, type KubeObject } from '../../kube/objects.js';
+import { conditionOf, qualifiedName, type Condition, type KubeObject } from '../../kube/objects.js';
 import { pathOf, Resources, titleOf, type Reference } from '../../kube/resources.js';
 import { ADDON_KEY } from '../../observe/addons.js';
 import { readyTimeoutMs, until, type Context } from '../context.js';
@@ -139,10 +139,30 @@ export async function applyChartCrds(context: Context, addon: Named, objects: Ma
   await applyObjects(context, addon, own);
 }
 
-/** Deletes those of the objects that the add-on made and that hold no data, the last applied first. */
-export async function deleteObjects({ kube }: Context, name: string, references: Reference[]): Promise<void> {
-  for (const reference of references.toReversed().filter((each) => !holdsData(each))) {
-    if (ownerOf(await kube.get<KubeObject>(pathOf(reference))) === name)
-      await kube.delete(pathOf(reference), { propagationPolicy: 'Background' });
+/** Kubernetes deletes a claim along with the object that owns it. */
+export async function refuseOwnedClaims({ kube }: Context, addon: string, doomed: Reference[]): Promise<void> {
+  if (doomed.length === 0) return;
+  for (const claim of await kube.list<KubeObject>('/api/v1/persistentvolumeclaims')) {
+    const { ownerReferences = [], namespace } = claim.metadata;
+    const owner = doomed.find(
+      (each) =>
+        (each.namespace ?? namespace) === namespace &&
+        ownerReferences.some(({ kind, name }) => kind === each.kind && name === each.name),
+    );
+    if (!owner) continue;
+    throw new Failure({
+      code: 'addon-holds-data',
+      message: `Deleting the ${titleOf(owner)} of ${addon} would delete the claim ${qualifiedName(claim)}, which it owns.`,
+      next: 'Delete the claim, or take its ownerReferences away to keep it. Then run the same command.',
+    });
   }
+}
+
+/** Deletes those of the objects that the add-on made and that hold no data, the last applied first. */
+export async function deleteObjects(context: Context, name: string, references: Reference[]): Promise<void> {
+  const doomed: Reference[] = [];
+  for (const reference of references.toReversed().filter((each) => !holdsData(each)))
+    if (ownerOf(await context.kube.get<KubeObject>(pathOf(reference))) === name) doomed.push(reference);
+  await refuseOwnedClaims(context, name, doomed);
+  for (const reference of doomed) await context.kube.delete(pathOf(reference), { propagationPolicy: 'Background' });
 }

@@ -5,7 +5,7 @@ import { pathOf, Resources, type Reference } from '../../kube/resources.js';
 import { isWorkload } from '../../kube/workloads.js';
 import type { Context } from '../context.js';
 import { helmUninstall, type HelmPlace, type Named } from './helm.js';
-import { holdsData } from './objects.js';
+import { holdsData, refuseOwnedClaims } from './objects.js';
 
 const KEEP = { metadata: { annotations: { 'helm.sh/resource-policy': 'keep' } } };
 
@@ -45,6 +45,7 @@ export async function uninstallRelease(context: Context, place: HelmPlace, named
   if (!revision) return;
   const release = await readRelease(context.kube, revision);
   const rest = objectsOf(named, release).filter((object) => !holdsData(object));
+  await refuseOwnedClaims(context, named.name, await located(context, named, rest));
   const manifest = rest.map((object) => `---\n${JSON.stringify(object)}\n`).join('');
   await writeRelease(context.kube, revision, { ...release, manifest });
   await helmUninstall(context, place, named);

@@ -30,6 +30,10 @@ export function recordScript(restore: RestoreRecord): string {
   return writeFile(RESTORE_RECORD, `${JSON.stringify(restore, null, 2)}\n`);
 }
 
+export async function noteRestore(context: Context, host: string, restore: RestoreRecord): Promise<void> {
+  await write(context, host, recordScript(restore));
+}
+
 async function receive(context: Context, part: Part, content: AsyncIterable<Buffer>, size: number): Promise<void> {
   async function* counted(): AsyncGenerator<Buffer> {
     let sent = 0;

@@ -1,11 +1,11 @@
 import { Failure } from '../../base/errors.js';
 import { sh } from '../../base/shell.js';
 import { RECORDS, RESTORE_RECORD } from '../../cluster/layout.js';
-import { NODES, podPath, SYSTEM, type Node, type Pod } from '../../kube/objects.js';
+import { NODES, podPath, SYSTEM, type ConfigMap, type Node, type Pod } from '../../kube/objects.js';
 import type { RestoreRecord } from '../../observe/records.js';
 import { job, until, write, type Context } from '../context.js';
 import { awaitNode } from '../health.js';
-import { recordScript } from './etcd.js';
+import { noteRestore } from './etcd.js';
 
 /** kubeadm join finds etcd by these records of static pods, and would wait for members that are gone. */
 async function forgetStaticPods(context: Context, isGone: (node: string) => boolean): Promise<void> {
@@ -29,6 +29,29 @@ export async function markAbsentNodes(context: Context, present: string[]): Prom
       await context.kube.patch(`${NODES}/${metadata.name}/status`, { status: { conditions } });
   }
   await forgetStaticPods(context, (name) => !present.includes(name));
+}
+
+/** Restored pods start at once, with the snapshot's CA, and most programs read theirs only once. */
+export async function restartWithNewAuthority(context: Context, host: string): Promise<void> {
+  const { kube } = context;
+  const { ca } = await context.access.adminCredentials(host);
+  const published = (): Promise<ConfigMap[]> =>
+    kube.list('/api/v1/configmaps', { fieldSelector: 'metadata.name=kube-root-ca.crt' });
+  await until(context, {
+    what: 'the new CA to reach every namespace',
+    check: async () => (await published()).every(({ data }) => data?.['ca.crt']?.trim() === ca.trim()),
+    explain: () =>
+      new Failure({
+        code: 'control-plane-unhealthy',
+        host,
+        message: 'The controller manager has not published the new CA.',
+        next: 'Look at its log, then run the same command.',
+      }),
+  });
+  for (const pod of await kube.list<Pod>('/api/v1/pods', { fieldSelector: `spec.nodeName=${host}` })) {
+    const comesBack = pod.metadata.ownerReferences?.some(({ kind, controller }) => controller && kind !== 'Node');
+    if (comesBack && pod.status.phase !== 'Succeeded') await kube.delete(podPath(pod));
+  }
 }
 
 /** Restarts the kubelet, and gives the host's time from before the new one started. */
@@ -62,7 +85,7 @@ export async function awaitReport(context: Context, host: string, since: number)
 }
 
 export async function markSettling(context: Context, hosts: string[], restore: RestoreRecord): Promise<void> {
-  for (const host of hosts) await write(context, host, recordScript({ ...restore, phase: 'settling' }));
+  for (const host of hosts) await noteRestore(context, host, { ...restore, phase: 'settling' });
 }
 
 export async function endRestore(context: Context, hosts: string[]): Promise<void> {

@@ -53,6 +53,14 @@ describe('an install from a bundle', () => {
     expect(problem).toMatchObject({ code: 'bundle-incomplete', message: expect.stringContaining('calico 3.31') });
   });
 
+  it('serves a rebuild from a backup too', () => {
+    const file = fileOf('cp1 w1', MIRRORED);
+    const site = bundled(new Site(), file);
+    const record = Site.converged(file).facts('cp1').controlPlane;
+    site.materials.backup = { path: '/backup', id: 'sum', clusterId: 'one', record, authority: '', keys: {} };
+    expect(before(site.plan(file, { action: 'restore' }), 'cp1/init')).toContain('cp1/images');
+  });
+
   it('names the packages that each host lacks', () => {
     const file = fileOf('cp1 w1');
     const site = bundled(new Site(), file);

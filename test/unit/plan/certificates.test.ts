@@ -30,9 +30,10 @@ describe('a plan', () => {
     expect(changedHosts(expiring('w1', path, 15).plan(FILE))).toEqual(['w1']);
   });
 
-  it('only warns of a CA, and of a host outside the limit', () => {
+  it('only warns of a CA, of a file that it did not make, and of a host outside the limit', () => {
     for (const plan of [
       expiring('cp1', '/etc/kubernetes/pki/ca.crt', 5).plan(FILE),
+      expiring('cp1', '/etc/kubernetes/pki/oidc.crt', 5).plan(FILE),
       expiring('cp1', SERVING, 5).plan(FILE, { limit: ['w1'] }),
     ])
       expect([ids(plan), warningCodes(plan)]).toEqual([[], ['certificate-expiring']]);

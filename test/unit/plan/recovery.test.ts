@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { before, changedHosts, codes, ids, inOrder, stepOf } from './reading.js';
+import { before, changedHosts, codes, ids, inOrder, stepOf, warningCodes } from './reading.js';
 import { at, EXTERNAL, fileOf, numbered, Site } from './site.js';
 
 const FILE = fileOf('cp1 cp2 cp3 w1');
@@ -57,8 +57,24 @@ describe('a restore', () => {
 
   it('makes the first control plane on blank hosts, and plans the rest afterwards', () => {
     const plan = withBackup(new Site()).plan(FILE, RESTORE);
-    expect([plan.continues, inOrder(plan, ['cp1/send-snapshot', 'cp1/init', 'restored'])]).toEqual([true, true]);
+    expect([
+      plan.continues,
+      inOrder(plan, ['cp1/claim', 'cp1/note-restore', 'cp1/send-snapshot', 'cp1/init', 'restored']),
+    ]).toEqual([true, true]);
     expect(ids(plan).filter((id) => id.endsWith('/join'))).toEqual([]);
+  });
+
+  it('lets no apply make an empty cluster on the hosts that it has claimed', () => {
+    const site = new Site().alter('cp1', { record: Site.converged(FILE).facts('cp1').record });
+    site.alter('cp1', { restore: begun({ phase: 'replacing', rebuild: true, peers: [] }) });
+    expect(codes(site.plan(FILE))).toEqual(['restore-unfinished']);
+  });
+
+  it('warns that a dedicated etcd which outlived its control planes goes back too', () => {
+    const file = fileOf('cp1 e1');
+    expect(warningCodes(withBackup(Site.converged(file).wipe('cp1'), file).plan(file, RESTORE))).toContain(
+      'etcd-data-replaced',
+    );
   });
 
   it.each([

@@ -36,12 +36,18 @@ function preflightFlag({ settings }: Context): string {
   return `--ignore-preflight-errors=${['DirAvailable--var-lib-etcd', ...names].join(',')}`;
 }
 
-function startScript(machine: Machine, record: ControlPlaneRecord | undefined): string {
+function startScript({ settings }: Context, machine: Machine, record: ControlPlaneRecord | undefined): string {
   const taints = taintsOf(machine).map(taintText).join(',');
+  // A kubelet that does not rotate starts no pod until it has its certificate, which its own API server is to give.
+  const wouldWait = record !== undefined && settings.kubernetes.kubelet?.config?.rotateCertificates === false;
+  const flags = [
+    ...(taints ? [`--register-with-taints=${taints}`] : []),
+    ...(wouldWait ? ['--rotate-certificates=true'] : []),
+  ];
   return [
     // A kubelet that finds no manifest directory at its start notices new manifests only every 20 s.
     'mkdir -p /etc/kubernetes/manifests\n',
-    writeFile(REGISTRATION_FILE, taints && `REGISTRATION=--register-with-taints=${taints}\n`),
+    writeFile(REGISTRATION_FILE, flags.length > 0 ? `REGISTRATION=${flags.join(' ')}\n` : ''),
     record?.etcd.mode === 'stacked' ? sh`touch ${RECORDS}/owns-etcd-data\nkw_empty /var/lib/etcd\n` : '',
   ].join('');
 }
@@ -62,7 +68,7 @@ export async function found(
     const script = [
       membership === '' ? '' : again,
       'kw_membership founding\n',
-      startScript(machine, record),
+      startScript(context, machine, record),
       seed ?? (await encryptionScript(context, record.keys, { hosts: [name], mayCreate: record.keys[0] })),
       sh`kw_kubeadm_watched init --config ${layout.KUBEADM_CONFIG} --skip-token-print --skip-phases=addon,show-join-command ${preflightFlag(context)}\nkw_joined`,
     ];
@@ -146,7 +152,7 @@ export async function join(context: Context, { machine, source, record }: Join):
     await withJoinToken(context, name, (token) => {
       const files = joinFiles(context, machine, { token, ca, controlPlane: record !== undefined });
       const run = sh`trap 'rm -f ${JOIN_CONFIG} ${DISCOVERY}' EXIT\nkw_kubeadm_watched join --config ${JOIN_CONFIG} ${preflightFlag(context)}\nkw_joined`;
-      return job(context, name, `kw_membership joining\n${startScript(machine, record)}${keys}${files}${run}`);
+      return job(context, name, `kw_membership joining\n${startScript(context, machine, record)}${keys}${files}${run}`);
     });
   }
   await revokeTokens(context, [tokenSecretOf(name)]);

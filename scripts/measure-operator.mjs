@@ -18,10 +18,10 @@ const directory = join(root, 'lab');
 const env = { KUBEWRIGHT_STATE_DIR: join(root, 'state') };
 const kubewright = async (...args) => (await execa(process.execPath, [MAIN, ...args], { cwd: directory, env })).stdout;
 
-async function kubectl(args, input = '') {
-  const command = `kubectl --kubeconfig /etc/kubernetes/admin.conf -n ${NAMESPACE} ${args}`;
-  return (await execa('ssh', ['-F', join(directory, 'ssh_config'), 'cp1', command], { input })).stdout;
-}
+const onHost = async (command, input = '') =>
+  (await execa('ssh', ['-F', join(directory, 'ssh_config'), 'cp1', command], { input })).stdout;
+const kubectl = (args, input) =>
+  onHost(`kubectl --kubeconfig /etc/kubernetes/admin.conf -n ${NAMESPACE} ${args}`, input);
 
 /** Each cluster has inputs of its own, and an operation that touches no host. */
 function objectsOf(name) {
@@ -74,7 +74,10 @@ async function measure() {
   console.log(`API requests until then: ${requestsBetween({}, before).reduce((sum, [, count]) => sum + count, 0)}`);
   await elapse(IDLE_SECONDS * 1000);
   console.log(`API requests in ${IDLE_SECONDS} idle seconds:`, requestsBetween(before, await metricsOf(leader)));
-  const [, kilobytes] = /^VmHWM:\s+(\d+)/m.exec(await kubectl(`exec ${leader} -- cat /proc/1/status`));
+  const status = await onHost(
+    `for pid in $(pgrep -f 'operator [r]un'); do if grep -qzx HOSTNAME=${leader} /proc/$pid/environ; then cat /proc/$pid/status; fi; done`,
+  );
+  const [, kilobytes] = /^VmHWM:\s+(\d+)/m.exec(status);
   console.log(`Peak resident memory of the leader: ${Math.round((kilobytes * 1024) / 1e6)} MB`);
   console.log(await kubectl('get pods -l app.kubernetes.io/name=kubewright-operator'));
 }

@@ -20,8 +20,8 @@ const kubewright = async (...args) => (await execa(process.execPath, [MAIN, ...a
 
 const onHost = async (command, input = '') =>
   (await execa('ssh', ['-F', join(directory, 'ssh_config'), 'cp1', command], { input })).stdout;
-const kubectl = (args, input) =>
-  onHost(`kubectl --kubeconfig /etc/kubernetes/admin.conf -n ${NAMESPACE} ${args}`, input);
+const KUBECTL = 'kubectl --kubeconfig /etc/kubernetes/admin.conf';
+const kubectl = (args, input) => onHost(`${KUBECTL} -n ${NAMESPACE} ${args}`, input);
 
 /** Each cluster has inputs of its own, and an operation that touches no host. */
 function objectsOf(name) {
@@ -85,7 +85,7 @@ async function measure() {
 try {
   await labUp({ directory, controlPlanes: 1, workers: 0 });
   const [image] = await Promise.all([addOperatorImage(directory, console.error), kubewright('apply', '--yes')]);
-  await kubectl('apply -f -', await kubewright('operator', 'manifests', '--image', image));
+  await onHost(`${KUBECTL} apply -f -`, await kubewright('operator', 'manifests', '--image', image));
   await measure().catch(async (error) => {
     console.error(
       await kubectl('logs --prefix --ignore-errors --tail=30 -l app.kubernetes.io/name=kubewright-operator'),

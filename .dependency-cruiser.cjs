@@ -1,7 +1,7 @@
 // A folder may import only from the rows below its own.
 const layers = [
   ['cli'],
-  ['lab'],
+  ['lab', 'azure'],
   ['operations', 'formats', 'runs'],
   ['plan'],
   ['procedures'],

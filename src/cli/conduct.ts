@@ -18,17 +18,21 @@ interface Request {
   name: string;
   intent: Intent;
   flags: ChangeFlags;
+  /** For a command that is more than its intent: its name in the run log, and its own question. */
+  action?: string;
+  question?: (preview: Preview) => string;
 }
 
 /** Shows the plan and asks. Throws unless the answer is yes. */
-async function approve({ name, intent, flags }: Request, preview: Preview, signal: AbortSignal): Promise<void> {
+async function approve(request: Request, preview: Preview, signal: AbortSignal): Promise<void> {
+  const { name, intent, flags } = request;
   const asking = !flags.yes && canAsk();
   // Whoever is asked must see the plan, also when standard output goes elsewhere.
   const output = asking ? stderr : stdout;
   if (asking || flags.output !== 'json') output.print([...renderPlan(name, preview, output), '']);
   if (flags.yes) return;
 
-  const question = oneLine(questionFor(name, intent, preview.steps));
+  const question = oneLine(request.question?.(preview) ?? questionFor(name, intent, preview.steps));
   if (!asking) {
     throw new Refusal([
       {
@@ -47,7 +51,7 @@ export async function conduct(request: Request, operation: Operation): Promise<n
   const { name, intent, flags } = request;
   const json = flags.output === 'json';
   const connection = await connectOptionsFrom(flags);
-  const reporter = new Reporter({ cluster: name, intent }, json);
+  const reporter = new Reporter({ cluster: name, intent: request.action ? { action: request.action } : intent }, json);
 
   const run = (signal: AbortSignal): ReturnType<Operation> =>
     operation({

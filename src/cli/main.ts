@@ -1,6 +1,7 @@
 #!/usr/bin/env node
 import { readFileSync } from 'node:fs';
 import { Command, CommanderError } from 'commander';
+import { registerAzure } from './commands/azure.js';
 import { registerBundle } from './commands/bundle.js';
 import { registerChanges } from './commands/changes.js';
 import { registerInit } from './commands/init.js';
@@ -42,6 +43,7 @@ function createProgram(): Command {
     registerRuns,
     registerBundle,
     registerPlaybook,
+    registerAzure,
     registerLab,
   ])
     register(program);

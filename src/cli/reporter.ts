@@ -1,7 +1,6 @@
 import { messageOf, type Problem } from '../base/errors.js';
-import type { Intent } from '../operations/types.js';
 import { now, type RunEvent, type RunResult } from '../runner/events.js';
-import { RunLog } from '../runs/log.js';
+import { RunLog, type RunHeader } from '../runs/log.js';
 import { Timeline } from '../runs/timeline.js';
 import { INTERRUPTED } from './exit.js';
 import { count, duration } from './format.js';
@@ -23,7 +22,7 @@ export class Reporter {
   private start?: string;
 
   constructor(
-    private readonly about: { cluster: string; intent: Intent },
+    private readonly about: Pick<RunHeader, 'cluster' | 'intent'>,
     private readonly json: boolean,
   ) {
     if (json) this.view = jsonView(stdout);

@@ -1,5 +1,6 @@
 import type { Problem } from '../base/errors.js';
 import { checkAddons } from './checks/addons.js';
+import { checkAzure } from './checks/azure.js';
 import { checkCalicoValues } from './checks/calico.js';
 import { checkComponents } from './checks/components.js';
 import { checkHosts } from './checks/hosts.js';
@@ -9,7 +10,7 @@ import type { Settings } from './settings.js';
 
 /** What the schema cannot see: settings that are valid alone but not together. */
 export function checkSettings(settings: Settings, locate: Cluster['locate']): Problem[] {
-  return [checkAddons, checkComponents, checkHosts, checkNetwork, checkCalicoValues]
+  return [checkAddons, checkComponents, checkHosts, checkNetwork, checkCalicoValues, checkAzure]
     .flatMap((check) => [...check(settings)])
     .map(({ path, ...problem }) => ({ ...problem, ...locate(path) }));
 }

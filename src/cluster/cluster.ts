@@ -15,7 +15,7 @@ export interface Position {
 /** A cluster as its files describe it, whatever their format. */
 export interface Cluster {
   /** What the user set. Paths are absolute. An inventory may leave the Kubernetes version to `defaults`. */
-  spec: PartialSpec & Pick<ClusterSpec, 'name' | 'hosts'>;
+  spec: PartialSpec & Pick<ClusterSpec, 'name' | 'hosts' | 'azure'>;
   /** The defaults of the tool that the files were written for. They lie between Kubewright's own and what runs. */
   defaults: PartialSpec;
   /** The inventory's groups, as node names, for host patterns. */

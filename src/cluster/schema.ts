@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { addon } from './addons/schema.js';
+import { azure } from './azure/schema.js';
 import * as field from './fields.js';
 
 // The schema holds no defaults: a parsed file is exactly what its author set. Defaults are in settings.ts.
@@ -160,6 +161,7 @@ const optionalSections = z
     apiVersion: z.literal('kubewright/v1'),
     kind: z.literal('Cluster'),
     ssh,
+    azure,
     versions: z
       .strictObject({
         containerd: field.version,

@@ -1,5 +1,6 @@
 import { merge } from '../base/merge.js';
 import { canonical } from './addresses.js';
+import { azureDefaults } from './azure/place.js';
 import type { Cluster, PartialSpec } from './cluster.js';
 import type { ClusterSpec, HostSpec, Role } from './schema.js';
 import { componentVersionsFor, SUGGESTED_VERSION, type ComponentVersions } from './versions.js';
@@ -60,7 +61,8 @@ export function settingsOf(cluster: Cluster, running: PartialSpec = {}): Setting
   const version =
     spec.kubernetes?.version ?? running.kubernetes?.version ?? defaults.kubernetes?.version ?? SUGGESTED_VERSION;
   const hosts = spec.hosts.map((host) => ({ ...host, address: canonical(host.address ?? host.name) }));
-  return { ...merge({ name: spec.name, ...builtInDefaults(version, hosts) }, defaults, running, spec), hosts };
+  const base = { name: spec.name, ...builtInDefaults(version, hosts) };
+  return { ...merge(base, defaults, azureDefaults(spec), running, spec), hosts };
 }
 
 export function hasRole(host: { roles: Role[] }, role: Role): boolean {

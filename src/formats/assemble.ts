@@ -6,6 +6,7 @@ import type { Cluster, PartialSpec } from '../cluster/cluster.js';
 import { clusterSchema } from '../cluster/schema.js';
 import { settingsOf } from '../cluster/settings.js';
 import { resolveAddonPaths } from './addon-paths.js';
+import { addPoolHosts } from './azure/hosts.js';
 import type { Obstacle } from './dialects/rules.js';
 import { pathOf, problemOfIssue } from './issues.js';
 import { applyOverride } from './overrides.js';
@@ -86,14 +87,18 @@ export function assemble(draft: Draft, overrides: string[]): { cluster?: Cluster
   }
   const locate: Cluster['locate'] = (path) => positionIn(tree, path);
   const data = plainOf(tree);
-  const result = (draft.inventory ? versionOptional : clusterSchema).safeParse(data);
+  const schema = draft.inventory ? versionOptional : clusterSchema;
+  const hasPools = getIn(tree, ['azure']) !== undefined;
+  const pooled = draft.inventory ? versionOptional.partial({ hosts: true }) : clusterSchema.partial({ hosts: true });
+  const result = (hasPools ? pooled : schema).safeParse(data);
   for (const issue of result.error?.issues ?? []) problems.push(problemOfIssue(issue, tree));
   const valid = resolvePaths(result.data ?? salvage(data), locate);
   if (valid.addons) valid.addons = resolveAddonPaths(valid.addons, locate);
+  const pools = hasPools ? addPoolHosts(valid, { tree, issues: result.error?.issues ?? [] }, problems) : undefined;
   const cluster: Cluster = {
     spec: { ...valid, name: valid.name ?? 'cluster', hosts: valid.hosts ?? [] },
     defaults: draft.inventory?.defaults ?? {},
-    groups: draft.inventory?.groups ?? {},
+    groups: pools ?? draft.inventory?.groups ?? {},
     locate,
   };
   const all = problems.concat(checkSettings(settingsOf(cluster), locate));

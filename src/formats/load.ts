@@ -1,11 +1,12 @@
 import { Refusal, type Problem } from '../base/errors.js';
 import type { Cluster } from '../cluster/cluster.js';
 import { assemble, type Draft, type Ignored } from './assemble.js';
+import { readParametersDraft } from './azure/draft.js';
 import { formatOf } from './detect.js';
 import { expandHome } from './paths.js';
 import type { Switches } from './playbook.js';
 import { readSource, refusal, statOf, type Source } from './source.js';
-import { isNull } from './tree.js';
+import { childOf, isNull } from './tree.js';
 import { readYaml } from './yaml.js';
 
 export interface LoadOptions {
@@ -37,7 +38,8 @@ function readNative(source: Source, options: LoadOptions): Draft {
     throw refusal({ code: 'unknown-format', message, ...tree.at, next: '`kubewright init` writes an example.' });
   }
   const ansibleOptions = [options.extraVars, options.moreInventories, Object.values(options.defaultVars ?? {})];
-  if (!ansibleOptions.flat().some(Boolean)) return { tree, problems: [] };
+  const isForAzure = childOf(tree, 'parameters') && !childOf(tree, 'name');
+  if (!ansibleOptions.flat().some(Boolean)) return isForAzure ? readParametersDraft(tree) : { tree, problems: [] };
   const message = "Ansible's options, such as -e, are for inventories, and this is a cluster file.";
   return { tree, problems: [{ code: 'invalid-override', message, file: source.file, next: 'Use --set PATH=VALUE.' }] };
 }

@@ -84,7 +84,8 @@ export function clusterFileOf(cluster: Cluster, origin: string, ignored: Ignored
   const hosts = cluster.spec.hosts.map((host) => (host.address === host.name ? { ...host, address: undefined } : host));
   const head = { apiVersion: 'kubewright/v1', kind: 'Cluster', name, kubernetes: { version }, ssh: undefined, hosts };
   const variables = new Map<string, string>();
-  const referenced = withReferences(merge(head, cluster.defaults, cluster.spec, { hosts }), variables);
+  const content = merge(head, cluster.defaults, cluster.spec, { hosts });
+  const referenced = withReferences(cluster.spec.azure ? { ...content, hosts: undefined } : content, variables);
   const safe = withoutSecrets(referenced);
   const notes = [`Made from ${origin}.`];
   if (variables.size > 0)

@@ -1,4 +1,5 @@
 import { Failure, Refusal } from '../base/errors.js';
+import { placeOf } from '../cluster/azure/place.js';
 import type { Cluster } from '../cluster/cluster.js';
 import { milliseconds } from '../cluster/fields.js';
 import { findHosts } from '../cluster/identity.js';
@@ -54,6 +55,7 @@ export class Session {
     this.settings = settingsOf(cluster);
     this.concurrency = options.concurrency ?? DEFAULT_CONCURRENCY;
     try {
+      if (this.settings.azure) placeOf(this.settings.azure);
       this.materials = { ...materialsOf(this.settings), addons: readAddons(this.settings) };
       for (const host of this.settings.hosts) targetOf(host, this.settings.ssh, options);
     } catch (error) {

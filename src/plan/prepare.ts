@@ -3,6 +3,7 @@ import { apiProxyComponent } from '../components/api-proxy.js';
 import { storePath, type Component } from '../components/component.js';
 import { containerdComponent } from '../components/containerd.js';
 import { controlPlaneComponent } from '../components/control-plane.js';
+import { disksComponent } from '../components/disks.js';
 import { etcdComponent } from '../components/etcd.js';
 import { imagesFor } from '../components/images.js';
 import { clusterConfiguration } from '../components/kubeadm-config.js';
@@ -88,6 +89,9 @@ function claimStep({ draft, clusterId, settings }: World, machine: Machine): str
 export function planBase(world: World, machine: Machine, apiServers: Place[]): { claimed: After; os: After } {
   const { draft, settings } = world;
   const claimed = [claimStep(world, machine)];
+  const disks = disksComponent(machine, settings);
+  // Before all else, since anything might write where they are mounted.
+  if (disks) claimed.push(componentStep(world, machine, disks, { after: [...claimed] }));
   const packages = missingPackages(machine, settings);
   const packaged =
     packages.length === 0

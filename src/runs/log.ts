@@ -14,7 +14,7 @@ export interface RunHeader {
   id: string;
   time: string;
   cluster: string;
-  intent: Intent;
+  intent: Intent | { action: string };
 }
 
 export function runsDirectory(): string {

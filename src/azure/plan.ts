@@ -6,6 +6,7 @@ import { TAG_FORMAT, TAGS } from './tags.js';
 /** A resource that is in the group, of a kind that clusters have. */
 export interface Found extends Named {
   tags: Record<string, string>;
+  location?: string;
   failed: boolean;
   /** For a disk, the name of the machine that has it. */
   attachedTo?: string;
@@ -20,6 +21,8 @@ export interface AzurePlan {
   warnings: Problem[];
 }
 
+const AFRESH = 'If the cluster holds nothing yet, run kubewright azure down and start again.';
+
 export const isMachine = ({ kind }: Named): boolean => kind === 'virtualMachines';
 export const isNodeMachine = (resource: Found | Resource): boolean =>
   isMachine(resource) && resource.tags?.[TAGS.role] !== 'bastion';
@@ -28,11 +31,13 @@ const isControlPlane = (resource: Found | Resource): boolean =>
 const namesOf = (resources: Named[]): string => resources.map(({ name }) => name).join(', ');
 
 export function foundIn(listed: GenericResourceExpanded[]): Found[] {
-  return listed.flatMap(({ type, name, tags, provisioningState, managedBy }) => {
+  return listed.flatMap(({ type, name, tags, location, provisioningState, managedBy }) => {
     const kind = kindOf(type);
     if (!kind || !name) return [];
     const failed = provisioningState === 'Failed' || provisioningState === 'Canceled';
-    return [{ kind, name, tags: tags ?? {}, failed, attachedTo: managedBy?.split('/').at(-1)?.toLowerCase() }];
+    return [
+      { kind, name, tags: tags ?? {}, location, failed, attachedTo: managedBy?.split('/').at(-1)?.toLowerCase() },
+    ];
   });
 }
 
@@ -48,6 +53,15 @@ function laterFormats(ours: Found[]): Problem[] {
   if (later.length === 0) return [];
   const message = `The tags of ${namesOf(later.slice(0, 3))} are of a format that this Kubewright does not know.`;
   return [{ code: 'azure-format', message, next: 'Use a newer Kubewright.' }];
+}
+
+/** The bastion's name holds the region, so with a wrong one the cluster would only seem to be unreachable. */
+export function checkRegion(cluster: string, found: Found[], region: string): Problem[] {
+  const other = found.find((each) => isOurs(cluster, each) && (each.location ?? region).toLowerCase() !== region);
+  if (!other) return [];
+  const message = `The cluster is in ${other.location ?? ''}, and cannot move to ${region}.`;
+  const next = 'Put azure.location back. To start again in another region, run kubewright azure down first.';
+  return [{ code: 'azure-machine-fixed', message, next }];
 }
 
 /** What `azure down` deletes. A network that the file calls existing stays, whoever made it. */
@@ -69,7 +83,7 @@ function machineProblems(wanted: Resource[], ours: Map<string, Found>): Pick<Azu
   const problems: Problem[] = [];
   if (broken.length > 0) {
     const message = `The file changes the subnet, zone, role or disks of ${namesOf(broken)}, which a machine keeps for life.`;
-    problems.push({ code: 'azure-machine-fixed', message, next: `Put the setting back, or ${replace}` });
+    problems.push({ code: 'azure-machine-fixed', message, next: `Put the setting back, or ${replace} ${AFRESH}` });
   }
   if (controlPlanes.length > 0 && staying.length === 0) {
     const message = `The file keeps none of the control planes ${namesOf(controlPlanes)}.`;

@@ -9,7 +9,7 @@ import { DELETIONS_AT_ONCE } from './down.js';
 import { checkExistingNetwork } from './existing-network.js';
 import { Job, NOTHING, refusing, type AzureOptions } from './job.js';
 import { Logins } from './logins.js';
-import { isNodeMachine, planUp, type AzurePlan } from './plan.js';
+import { checkRegion, isNodeMachine, planUp, type AzurePlan } from './plan.js';
 import { deleteSteps, deploySteps, loginSteps } from './steps.js';
 import { resourcesOf } from './template/template.js';
 
@@ -21,7 +21,9 @@ const BRIDGE: Problem = {
 
 export async function planFor(job: Job): Promise<AzurePlan> {
   const { site, group, settings } = job;
-  const plan = planUp(site.name, resourcesOf(site), await job.observe());
+  const found = await job.observe();
+  const plan = planUp(site.name, resourcesOf(site), found);
+  plan.problems.push(...checkRegion(site.name, found, group.place.location));
   if (site.azure.network?.existing) {
     const properties = await job.look(() => group.properties(site.network, site.azure.network?.resourceGroup));
     plan.problems.push(...checkExistingNetwork(job, properties));

@@ -1,7 +1,7 @@
 import { Refusal, type Problem } from '../base/errors.js';
 import type { Cluster } from '../cluster/cluster.js';
 import { assemble, type Draft, type Ignored } from './assemble.js';
-import { readParametersDraft } from './azure/draft.js';
+import { readParametersDraft, withoutParameterComments } from './azure/draft.js';
 import { formatOf } from './detect.js';
 import { expandHome } from './paths.js';
 import type { Switches } from './playbook.js';
@@ -32,7 +32,7 @@ export interface Loaded {
 }
 
 function readNative(source: Source, options: LoadOptions): Draft {
-  const tree = readYaml(source);
+  const tree = readYaml(withoutParameterComments(source));
   if (tree.kind !== 'mapping') {
     const message = isNull(tree) ? 'The file is empty.' : 'This is neither a cluster file nor an inventory.';
     throw refusal({ code: 'unknown-format', message, ...tree.at, next: '`kubewright init` writes an example.' });

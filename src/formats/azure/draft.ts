@@ -1,6 +1,7 @@
+import stripJsonComments from 'strip-json-comments';
 import { Refusal } from '../../base/errors.js';
 import type { Draft } from '../assemble.js';
-import { refusal } from '../source.js';
+import { refusal, type Source } from '../source.js';
 import { childOf, scalar, treeOf, type Mapping, type Scalar } from '../tree.js';
 import { readNetwork, type PoolName } from './network.js';
 import { Parameters } from './parameters.js';
@@ -10,6 +11,8 @@ const DISK_GB = { from: 32, to: 2048 };
 const GLUSTER_DISKS = 3;
 /** Only the templates for 3.9 and 3.10 have these. */
 const OLD_PARAMETERS = ['openshiftPassword', 'keyVaultSecret', 'defaultSubDomainType', 'masterPrivateClusterDns'];
+
+const TELLING_NAME = /"(openshiftClusterPrefix|masterInstanceCount|sshPublicKey)"\s*:/i;
 
 const REASONS: [RegExp, string][] = [
   [/^rhsm|osImage/i, 'It is for Red Hat Enterprise Linux 7; the machines run azure.image, Ubuntu by default.'],
@@ -62,11 +65,17 @@ function customApiName(parameters: Parameters): Scalar[] | undefined {
 
 function parametersIn(file: Mapping): Parameters {
   const entries = childOf(file, 'parameters');
-  const isOurs = (name: string): boolean => /^(openshiftClusterPrefix|masterInstanceCount|sshPublicKey)$/i.test(name);
+  const isOurs = (name: string): boolean => TELLING_NAME.test(`"${name}":`);
   if (entries?.kind === 'mapping' && !childOf(file, 'resources') && [...entries.entries.keys()].some(isOurs))
     return new Parameters(entries);
   const message = 'This file is for Azure, but is not the parameters of the OpenShift templates 3.9 to 3.11.';
   throw refusal({ code: 'unknown-format', message, ...file.at, next: 'Give your azuredeploy.parameters.json.' });
+}
+
+/** Azure's tools allow comments in the parameters, which YAML would take for a part of the next name. Lines stay put. */
+export function withoutParameterComments(source: Source): Source {
+  const isParameters = /^\s*[{/]/.test(source.text) && TELLING_NAME.test(source.text);
+  return isParameters ? { ...source, text: stripJsonComments(source.text) } : source;
 }
 
 /** Reads azuredeploy.parameters.json. What it leaves out has the default of its template. */
@@ -99,6 +108,7 @@ export function readParametersDraft(file: Mapping): Draft {
       pools: readPools(parameters, subnets, storage),
     },
   };
+  parameters.reportSlips();
   // Checks of a draft with holes in it would name settings that the user has never seen.
   if (parameters.problems.length > 0) throw new Refusal(parameters.problems);
   const ignored = parameters.unused().map((name) => ({

@@ -1,13 +1,15 @@
+import { distance } from 'fastest-levenshtein';
 import type { Problem } from '../../base/errors.js';
 import { childOf, isNull, scalar, type Mapping, type Scalar, type Tree } from '../tree.js';
 
+const LONGEST_SLIP = 2;
 const PLACEHOLDER = /change[-_ ]?me|^GEN-[A-Z0-9-]+$|^<.*>$|\b0{8}(-0{4}){3}-0{12}\b/i;
 
 /** The parameters of a deployment, which remember which of them were asked for. Azure ignores the case of names. */
 export class Parameters {
   readonly problems: Problem[] = [];
   private readonly entries = new Map<string, { name: string; entry: Tree }>();
-  private readonly used = new Set<string>();
+  private readonly used = new Map<string, string>();
 
   constructor(private readonly tree: Mapping) {
     for (const [name, entry] of tree.entries) {
@@ -24,13 +26,22 @@ export class Parameters {
     return [...this.entries].filter(([key]) => !this.used.has(key)).map(([, { name }]) => name);
   }
 
+  /** A misspelled count must not quietly become the default, which could take nodes away. */
+  reportSlips(): void {
+    const missing = [...this.used].filter(([key]) => !this.entries.has(key));
+    for (const [key, { name, entry }] of this.entries) {
+      const [, meant] = missing.find(([each]) => !this.used.has(key) && distance(key, each) <= LONGEST_SLIP) ?? [];
+      if (meant) this.report('unknown-key', entry, `There is no parameter ${name}.`, `Did you mean ${meant}?`);
+    }
+  }
+
   report(code: string, { at }: Pick<Tree, 'at'>, message: string, next: string): void {
     this.problems.push({ code, message, ...at, next });
   }
 
   /** Undefined if the parameter is missing, empty or faulty. */
   text(name: string): Scalar | undefined {
-    this.used.add(name.toLowerCase());
+    this.used.set(name.toLowerCase(), name);
     const { entry } = this.entries.get(name.toLowerCase()) ?? {};
     if (!entry) return undefined;
     const value = childOf(entry, 'value');

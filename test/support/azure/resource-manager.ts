@@ -83,8 +83,8 @@ export class ResourceManager extends Cloud {
       const rows = [...this.resources].filter(([id]) => id.startsWith(`${groupId(group)}/`));
       return this.page(
         url,
-        rows.map(([id, { name, type, tags, managedBy, provisioningState }]) => ({
-          ...{ id, name, type, tags, managedBy },
+        rows.map(([id, { name, type, tags, location, managedBy, provisioningState }]) => ({
+          ...{ id, name, type, tags, location, managedBy },
           ...(expanded && { provisioningState }),
         })),
       );

@@ -34,7 +34,8 @@ beforeEach(async () => {
   events = [];
   folder = folderOf({});
   // No SSH leaves this machine, and the user's known_hosts is not touched.
-  writeFileSync(join(folder, 'config'), `ProxyCommand false\nUserKnownHostsFile ${join(folder, 'known_hosts')}\n`);
+  const proxy = `ProxyCommand sh -c 'echo "connect: open failed" >&2'`;
+  writeFileSync(join(folder, 'config'), `${proxy}\nUserKnownHostsFile ${join(folder, 'known_hosts')}\n`);
 });
 afterEach(() => manager.stop());
 
@@ -88,6 +89,13 @@ describe('deploying', () => {
       surplus: ['-nic', '', '-os', '-data0'].map((ending) => ({ name: `shop-node03${ending}` })),
       warnings: [{ code: 'azure-machine-kept', message: expect.stringContaining('shop-node01, shop-node02') }],
     });
+  });
+
+  it('refuses to move a cluster to another region', async () => {
+    await deploy();
+    expect(await refusalOf(planWith({ azure: { location: 'North Europe' } }))).toMatchObject([
+      { code: 'azure-machine-fixed', message: 'The cluster is in westeurope, and cannot move to northeurope.' },
+    ]);
   });
 
   it('names the resource of a partial failure, makes the rest, and then only what is left', async () => {

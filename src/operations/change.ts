@@ -89,7 +89,7 @@ async function execute(session: Session, locks: Locks, plan: Plan): Promise<RunR
     return await runSteps(plan.steps, {
       contextFor: (reporter) => ({ ...tools, ...reporter }),
       emit,
-      concurrency,
+      concurrency: Math.max(concurrency, plan.together),
       signal: options.signal ?? new AbortController().signal,
       retryDeadlineMs: milliseconds(settings.timeouts.retry),
     });
@@ -143,4 +143,18 @@ export function change(cluster: Cluster, intent: Intent, options: ChangeOptions)
     options.onEvent?.({ type: 'result', time: now(), ...result });
     return outcome;
   });
+}
+
+/** Writes a backup to a file on this machine. It changes nothing in the cluster, so nobody is asked. */
+export function backup(
+  cluster: Cluster,
+  { to, password }: { to: string; password?: string },
+  options: ConnectOptions = {},
+): Promise<Outcome> {
+  const backupPassword = password ?? options.backupPassword;
+  return change(
+    cluster,
+    { action: 'backup', to },
+    { ...options, backupPassword, confirm: () => Promise.resolve(true) },
+  );
 }

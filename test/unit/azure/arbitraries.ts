@@ -4,7 +4,8 @@ const count = (min: number) => fc.integer({ min, max: 4 });
 const disks = fc
   .subarray(['/var/lib/containerd', '/var/lib/etcd', '/srv/data'])
   .map((mounts) => mounts.map((mount) => ({ sizeGb: 64, mount })));
-const size = fc.constantFrom('Standard_D4s_v3', 'Standard_D8_v4', 'Standard_DS4_v2');
+/** Azure's schema lists no size that is newer than these. */
+const size = fc.constantFrom('Standard_D4s_v3', 'Standard_D8_v3', 'Standard_DS4_v2');
 const endpoint = (address: string) =>
   fc.record({ privateAddress: fc.constant(address), allow: fc.constant(['203.0.113.0/24']) }, { requiredKeys: [] });
 const pool = (min: number, more: object) =>

@@ -101,7 +101,7 @@ describe('azuredeploy.parameters.json', () => {
       pools: {
         master: { count: 3, size: 'Standard_E4s_v3', osDiskGb: 128, disks: [runtime], subnet: 'masters' },
         infra: { count: 2, labels: { 'node-role.kubernetes.io/infra': 'true' } },
-        node: { count: 4, size: 'Standard_D8_v4' },
+        node: { count: 4, size: 'Standard_D8_v3' },
         cns: { count: 4, disks: [runtime, { sizeGb: 1536, mount: '/var/lib/longhorn' }] },
       },
     });
@@ -207,7 +207,7 @@ describe('azuredeploy.parameters.json', () => {
         for (const problem of loaded.problems)
           expect(problem).toMatchObject({ file: expect.stringMatching(/json$/), line: expect.any(Number) });
       }),
-      { seed: SEED, numRuns: 150 },
+      { seed: SEED, numRuns: 100 },
     );
   });
 

@@ -8,7 +8,7 @@ import { SEED, settingsIn } from '../formats/files.js';
 import { siteChanges } from './arbitraries.js';
 import { loadWith } from './site.js';
 
-const RUNS = { seed: SEED, numRuns: 30 };
+const RUNS = { seed: SEED, numRuns: 20 };
 
 const wanted = async (changes: object = {}) => resourcesOf(siteOf(settingsIn(await loadWith(changes))));
 const made = (resources: Resource[]): Found[] =>

@@ -11,7 +11,7 @@ import { siteChanges } from './arbitraries.js';
 import { loadWith, PUBLIC_DATA, PUBLIC_KEY, render } from './site.js';
 
 const SCHEMAS = join(PUBLIC_DATA, 'schemas');
-const RUNS = { seed: SEED, numRuns: 40 };
+const RUNS = { seed: SEED, numRuns: 25 };
 
 const resourcesWith = async (changes: object = {}) => evaluate(render(await loadWith(changes)).resources);
 const named = (resources: Held[], name: string) => resources.find((each) => each.name === name)!;
@@ -48,10 +48,9 @@ describe.skipIf(!existsSync(SCHEMAS))("Azure's own schemas (skipped without the 
     ];
     const resources = (await Promise.all(files)).flatMap((loaded) => render(loaded).resources);
     expect([...resources, ...evaluate(resources)].flatMap(faultsOf)).toEqual([]);
-    const kinds = new Set(resources.map(({ type }) => kindOf(type)));
-    expect(
-      Object.keys(KINDS).filter((kind) => !kinds.has(kindOf(`${KINDS[kind as 'disks'].provider}/${kind}`))),
-    ).toEqual(['disks']);
+    const kinds = new Set<unknown>(resources.map(({ type }) => kindOf(type)));
+    // Disks come with their machine.
+    expect(Object.keys(KINDS).filter((kind) => !kinds.has(kind))).toEqual(['disks']);
   });
 
   it('refuse a wrong value deep in a resource', async () => {

@@ -59,7 +59,7 @@ export function renderProblem(problem: Problem, output: Output, options: Problem
 export function renderProblems(problems: Problem[], output: Output, options: ProblemOptions = {}): string[] {
   const alike = groupBy(problems, ({ host, ...rest }) => JSON.stringify([host === undefined, rest]));
   return alike.flatMap((group, index) => {
-    const hosts = group.flatMap((problem) => problem.host ?? []);
+    const hosts = [...new Set(group.flatMap((problem) => problem.host ?? []))];
     const problem = hosts.length > 1 ? { ...group[0], host: someOf(hosts, 20) } : group[0];
     return [...(index > 0 ? [''] : []), ...renderProblem(problem, output, options)];
   });

@@ -59,6 +59,8 @@ test('an error fits one screen and carries no control characters', () => {
 test('a problem that hosts share is told once', () => {
   const problems = ['w1', 'w2'].map((host) => ({ code: 'swap', message: 'Swap is on.', host }));
   expect(renderProblems(problems, plain)).toEqual([expect.stringMatching(/^✗ w1, w2 +swap$/), '  Swap is on.']);
+  // As for a bastion, which fails for every host behind it.
+  expect(renderProblems([problems[0]!, problems[0]!], plain)[0]).toMatch(/^✗ w1 +swap$/);
 });
 
 test.each([

@@ -69,7 +69,10 @@ export function planApply(world: World, intent: ApplyIntent): void {
   const { draft } = world;
   const blocking = disasters(world).filter(({ host }) => host === undefined || world.inLimit(host));
   draft.problems.push(...blocking);
-  if (blocking.length > 0) draft.problems.push(...world.hosts.flatMap(({ host, problem }) => (problem && world.inLimit(host.name) ? problem : [])));
+  if (blocking.length > 0)
+    draft.problems.push(
+      ...world.hosts.flatMap(({ host, problem }) => (problem && world.inLimit(host.name) ? problem : [])),
+    );
   else {
     preflight(world);
     if (world.hosts.some(isLiveControlPlane)) planRunningCluster(world, intent);

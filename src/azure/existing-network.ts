@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import type { Problem } from '../base/errors.js';
 import { isRange, isV6, overlaps } from '../cluster/addresses.js';
+import { networkOf } from '../cluster/azure/pools.js';
 import { checkSubnets } from '../cluster/checks/azure.js';
 import type { Cluster } from '../cluster/cluster.js';
 import type { Settings } from '../cluster/settings.js';
@@ -37,4 +38,28 @@ export function checkExistingNetwork(
   );
   const findings = [...checkSubnets(site.azure, Object.fromEntries(subnets))];
   return [...clashes, ...findings.map(({ path, ...problem }) => ({ ...problem, ...cluster.locate(path) }))];
+}
+
+const ATTACHMENTS = ['routeTable', 'natGateway', 'networkSecurityGroup', 'serviceEndpoints', 'delegations'];
+const addedSchema = z.object({
+  subnets: z.array(z.object({ name: z.string(), properties: z.record(z.string(), z.unknown()) })).default([]),
+  virtualNetworkPeerings: z.array(z.object({ name: z.string() })).default([]),
+});
+
+/** Deploying our own network again would take away whatever else it has. */
+export function checkAdditions({ azure, network }: Site, properties: unknown): Problem[] {
+  const { subnets, virtualNetworkPeerings } = addedSchema.parse(properties ?? {});
+  const listed = Object.keys(networkOf(azure).subnets).map((name) => name.toLowerCase());
+  const evidence = [
+    ...virtualNetworkPeerings.map(({ name }) => `the peering ${name}`),
+    ...subnets.flatMap(({ name, properties: own }) =>
+      listed.includes(name.toLowerCase())
+        ? ATTACHMENTS.filter((key) => [own[key] ?? []].flat().length > 0).map((key) => `${key} of the subnet ${name}`)
+        : `the subnet ${name}`,
+    ),
+  ];
+  if (evidence.length === 0) return [];
+  const message = `Changing the network ${network.name} would take away parts that the file does not have.`;
+  const next = 'Delete them, or change the network by hand and set azure.network.existing.';
+  return [{ code: 'azure-in-use', message, evidence, next }];
 }

@@ -47,6 +47,11 @@ const ADVICE: Advice[] = [
     code: 'azure-permission',
     next: `Have Microsoft.Compute and Microsoft.Network registered with \`az provider register\`, ${AGAIN}`,
   },
+  {
+    pattern: /^PropertyChangeNotAllowed:/,
+    code: 'azure-machine-fixed',
+    next: `Put the setting back, or remove that machine and delete it in Azure, ${AGAIN}`,
+  },
   { pattern: /^ScopeLocked:/, code: 'azure-permission', next: `Have the lock removed (\`az lock list\`), ${AGAIN}` },
   { pattern: /^DeploymentActive\w*:/, code: 'azure-busy', next: `Let the other run end, ${AGAIN}` },
   {

@@ -82,8 +82,11 @@ function machineProblems(wanted: Resource[], ours: Map<string, Found>): Pick<Azu
   const staying = wanted.filter((each) => isControlPlane(each) && ours.has(keyOf(each)));
   const problems: Problem[] = [];
   if (broken.length > 0) {
-    const message = `The file changes the subnet, zone, role or disks of ${namesOf(broken)}, which a machine keeps for life.`;
-    problems.push({ code: 'azure-machine-fixed', message, next: `Put the setting back, or ${replace} ${AFRESH}` });
+    const message = `The file changes the subnet, zone, role, user or disks of ${namesOf(broken)}, which a machine keeps for life.`;
+    const remedy = broken.some(isNodeMachine)
+      ? `${replace} ${AFRESH}`
+      : 'delete the bastion and its network interface; they hold nothing, and are made again.';
+    problems.push({ code: 'azure-machine-fixed', message, next: `Put the setting back, or ${remedy}` });
   }
   if (controlPlanes.length > 0 && staying.length === 0) {
     const message = `The file keeps none of the control planes ${namesOf(controlPlanes)}.`;
@@ -91,7 +94,7 @@ function machineProblems(wanted: Resource[], ours: Map<string, Found>): Pick<Azu
     problems.push({ code: 'last-control-plane', message, next });
   }
   const kept = outdated.filter((each) => !ours.get(keyOf(each))?.failed);
-  const message = `The size, disk sizes, image or login of ${namesOf(kept)} stay as they are: only new machines get the file's.`;
+  const message = `The size, disk sizes, image or key of ${namesOf(kept)} stay as they are: only new machines get the file's.`;
   const warning = { code: 'azure-machine-kept', message, next: `To replace them, ${replace}` };
   return { problems, warnings: kept.length > 0 ? [warning] : [] };
 }

@@ -6,7 +6,7 @@ import { Session } from '../operations/session.js';
 import type { ChangeOptions, Preview } from '../operations/types.js';
 import { describeStep } from '../runner/step.js';
 import { DELETIONS_AT_ONCE } from './down.js';
-import { checkExistingNetwork } from './existing-network.js';
+import { checkAdditions, checkExistingNetwork } from './existing-network.js';
 import { Job, NOTHING, refusing, type AzureOptions } from './job.js';
 import { Logins } from './logins.js';
 import { checkRegion, isNodeMachine, planUp, type AzurePlan } from './plan.js';
@@ -27,6 +27,8 @@ export async function planFor(job: Job): Promise<AzurePlan> {
   if (site.azure.network?.existing) {
     const properties = await job.look(() => group.properties(site.network, site.azure.network?.resourceGroup));
     plan.problems.push(...checkExistingNetwork(job, properties));
+  } else if (plan.deploy.some(({ resource, isNew }) => resource.kind === 'virtualNetworks' && !isNew)) {
+    plan.problems.push(...checkAdditions(site, await job.look(() => group.properties(site.network))));
   }
   if (plan.problems.length > 0) throw new Refusal(plan.problems);
   if (settings.network.plugin === 'bridge' && plan.isFirst) plan.warnings.push(BRIDGE);

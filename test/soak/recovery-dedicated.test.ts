@@ -15,7 +15,11 @@ const file = () => rig.path('dedicated.backup');
 
 describe('a dedicated etcd', () => {
   it('is backed up, and put back while it runs', async () => {
-    rig.edit({ kubernetes: { encryption: {} }, timeouts: { connect: '3s', ready: '150s' } });
+    rig.edit({
+      kubernetes: { encryption: {} },
+      etcd: { mode: 'dedicated' },
+      timeouts: { connect: '3s', ready: '150s' },
+    });
     rig.setHosts(HOSTS);
     await rig.succeed(['apply']);
     await rig.kubectl('create secret generic kept --from-literal=word=swordfish');

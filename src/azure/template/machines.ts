@@ -6,7 +6,8 @@ import { balancersOf, privateBalancers, publicAddress, referToBackend } from './
 import { bastionSecurity, membersOf, poolSecurity } from './security.js';
 import { networkNeeds, referToSubnet, type Site } from './site.js';
 
-const DEFAULT_IMAGE = 'Canonical:ubuntu-24_04-lts:server:latest';
+/** These older sizes boot only images of generation 1. */
+const FIRST_GENERATION = /^Standard_[ADEFG]\d+[mi]?(_v[23])?(_Promo)?$/i;
 /** Sizes with an S in their family or among their features can use premium disks. */
 const PREMIUM_SIZE = /^Standard_(DS|GS|[A-Z]+[\d-]+[a-z]*s)/i;
 
@@ -43,7 +44,8 @@ function networkInterface(site: Site, { name, role, subnet, security, balancers,
 }
 
 function storageProfile({ azure }: Site, { name, size, osDiskGb, disks }: Machine): unknown {
-  const [publisher, offer, sku, version] = (azure.image ?? DEFAULT_IMAGE).split(':');
+  const ubuntu = `Canonical:ubuntu-24_04-lts:server${FIRST_GENERATION.test(size) ? '-gen1' : ''}:latest`;
+  const [publisher, offer, sku, version] = (azure.image ?? ubuntu).split(':');
   const managedDisk = { storageAccountType: PREMIUM_SIZE.test(size) ? 'Premium_LRS' : 'StandardSSD_LRS' };
   const common = { managedDisk, deleteOption: 'Delete' };
   return {
@@ -76,7 +78,7 @@ function machineResources(site: Site, machine: Machine): Resource[] {
     networkProfile: { networkInterfaces: [refer(nic)] },
     diagnosticsProfile: { bootDiagnostics: { enabled: true } },
   };
-  const fixed = [site.network.name, subnet, zone, role, disks.map(({ mount }) => mount)];
+  const fixed = [site.network.name, subnet, zone, role, site.user, disks.map(({ mount }) => mount)];
   const tags = { [TAGS.role]: role, [TAGS.fixed]: fingerprint(fixed) };
   const body = { ...(zone !== undefined && { zones: [String(zone)] }), properties };
   const needs = availabilitySet ? [nic, availabilitySet] : [nic];

@@ -17,8 +17,9 @@ export function resourcesOf(site: Site): Resource[] {
     ...site.pools.flatMap((pool) => poolResources(site, pool)),
   ];
   return resources.map((resource) => {
-    // A machine is never deployed again, so a new tag must not make it look outdated.
-    const inputs = [resource.body, resource.kind === 'virtualMachines' ? undefined : site.azure.tags];
+    // A new tag is no reason to deploy a machine again, or a network that others may have added to.
+    const keepsTags = resource.kind === 'virtualMachines' || resource.kind === 'virtualNetworks';
+    const inputs = [resource.body, keepsTags ? undefined : site.azure.tags];
     const tags = {
       ...site.azure.tags,
       [TAGS.format]: TAG_FORMAT,

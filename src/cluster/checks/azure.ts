@@ -122,6 +122,24 @@ export function* checkSubnets(azure: AzureSpec, subnets: Record<string, string>)
   }
 }
 
+/** Azure refuses both in a security rule. */
+function* checkAllowed(azure: AzureSpec): Generator<Finding> {
+  for (const part of ['api', 'ingress', 'bastion'] as const) {
+    const ranges = azure[part]?.allow ?? [];
+    for (const [index, range] of ranges.entries()) {
+      const path = ['azure', part, 'allow', index];
+      const other = ranges.slice(0, index).find((each) => overlaps(each, range));
+      if (!range.startsWith(`${startOf(range)}/`))
+        yield finding(
+          path,
+          `${range} does not start at its first address.`,
+          `Write ${startOf(range)}/${prefixOf(range)}.`,
+        );
+      else if (other) yield finding(path, `${range} overlaps ${other}.`, 'Keep the wider one.');
+    }
+  }
+}
+
 function* checkPodNetwork({ network: { plugin, calico = {} }, etcd }: Settings): Generator<Finding> {
   if (plugin === 'calico' && (calico.encapsulation !== 'vxlan' || calico.crossSubnet)) {
     const message = "Azure carries pods' traffic only inside VXLAN.";
@@ -136,6 +154,7 @@ export function* checkAzure(settings: Settings): Generator<Finding> {
   const pools = poolsOf(azure);
   yield* checkNames(settings);
   yield* checkPools(azure, pools);
+  yield* checkAllowed(azure);
   yield* checkPodNetwork(settings);
   if (azure.network?.existing) {
     yield* checkExisting(azure, pools);

@@ -84,6 +84,13 @@ describe('the azure section', () => {
     expect(JSON.stringify(problems)).not.toContain('s3cret');
   });
 
+  it.each([[['203.0.113.7/24']], [['203.0.113.0/24', '203.0.113.0/25']]])(
+    'refuses to allow %j, as Azure would',
+    async (allow) => {
+      expect((await loadWith({ azure: { api: { allow } } })).problems).toMatchObject([{ code: 'azure-settings' }]);
+    },
+  );
+
   it('connects to nothing until it says where the cluster is', async () => {
     const { cluster } = await load(fixtureOf('3.11'), { set: ['ssh.options.ProxyCommand=false'] });
     await expect(status(cluster!)).rejects.toMatchObject({ problems: [{ code: 'azure-place-missing' }] });

@@ -91,6 +91,23 @@ describe('deploying', () => {
     });
   });
 
+  it('takes nothing out of its own network that others have added', async () => {
+    await deploy();
+    const [network] = [...manager.resources.values()].filter(({ name }) => name === 'shop-vnet');
+    network.properties.subnets[0].properties.routeTable = { id: 'theirs' };
+    network.properties.subnets.push({ name: 'database', properties: {} });
+    await deploy({ azure: { tags: { team: 'web' } } });
+    expect(lastDeployed()).not.toContain('shop-vnet');
+    expect(await refusalOf(planWith({ azure: { network: { range: '10.0.0.0/13' } } }))).toMatchObject([
+      { code: 'azure-in-use', evidence: [expect.stringContaining('routeTable'), 'the subnet database'] },
+    ]);
+  });
+
+  it('refuses another user, with which no machine could be reached', async () => {
+    await deploy();
+    expect(await refusalOf(planWith({ ssh: { user: 'other' } }))).toMatchObject([{ code: 'azure-machine-fixed' }]);
+  });
+
   it('refuses to move a cluster to another region', async () => {
     await deploy();
     expect(await refusalOf(planWith({ azure: { location: 'North Europe' } }))).toMatchObject([

@@ -156,6 +156,15 @@ describe('a template', () => {
     for (const size of ['Standard_D4_v3', 'Standard_G2']) expect(await typeWith(size), size).toBe('StandardSSD_LRS');
   });
 
+  it.each([
+    ['Standard_D4_v3', 'server-gen1'],
+    ['Standard_D4s_v3', 'server'],
+    ['Standard_D4_v5', 'server'],
+  ])('gives %s an image that it can boot', async (size, sku) => {
+    const { resources } = render(await loadWith({ azure: { pools: { node: { size } } } }));
+    expect(resources.find(({ name }) => name === 'shop-node01').properties.storageProfile.imageReference.sku).toBe(sku);
+  });
+
   it('keeps a tag that looks like an expression as text', async () => {
     const tags = { note: "[reference('vault').secret]" };
     expect(named(await resourcesWith({ azure: { tags } }), 'shop-vnet').tags).toMatchObject(tags);

@@ -66,7 +66,7 @@ function ruleOf(issue: Issue): string {
 /** The value as written, unless it could be or hold a secret. */
 function quotable(value: Tree, path: Path): string | undefined {
   const risky = path.some((key) =>
-    /^(ssh|proxy|artifacts|args|endpoints|addons)$|pass|secret|token/i.test(String(key)),
+    /^(ssh|proxy|artifacts|args|endpoints|addons|publicKey)$|pass|secret|token/i.test(String(key)),
   );
   if (value.kind !== 'scalar' || risky || value.tag || /[@\p{Cc}]|:\s|=/u.test(value.text)) return undefined;
   return value.text.length <= 80 ? value.text : undefined;

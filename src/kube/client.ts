@@ -9,6 +9,9 @@ export type Query = Record<string, string | undefined>;
 const PAGE_SIZE = '500';
 const MANAGER = 'kubewright';
 
+/** A create also gets 409 when it collides with another on the namespace's quota, and has then made nothing. */
+const isTaken = ({ status, body }: Reply): boolean => status === 409 && /"reason": *"AlreadyExists"/.test(body);
+
 /** The API server answered, and said no. */
 export class ApiFailure extends Failure {
   readonly status: number;
@@ -16,7 +19,7 @@ export class ApiFailure extends Failure {
   constructor({ method = 'GET', path }: Request, { status, body }: Reply) {
     // An API server that has just started denies even its administrator until it has read the role bindings.
     const warmingUp = status === 403 && /forbidden: User \S+ cannot/.test(body);
-    const transient = warmingUp || status === 429 || status >= 500 || (status === 409 && method !== 'POST');
+    const transient = warmingUp || status === 429 || status >= 500 || (status === 409 && !isTaken({ status, body }));
     super(
       {
         code: transient ? 'api-unavailable' : 'api-refused',
@@ -69,7 +72,9 @@ export class Kube {
 
   /** Does nothing when the object is already there. */
   async create(collection: string, object: unknown): Promise<void> {
-    await this.call({ method: 'POST', path: collection, body: object }, 409);
+    const request = { method: 'POST', path: collection, body: object };
+    const reply = await this.send(request);
+    if (reply.status >= 300 && !isTaken(reply)) throw new ApiFailure(request, reply);
   }
 
   /** Server-side apply. */

@@ -194,8 +194,20 @@ describe('what Kubean left', () => {
       { ...configMap('old', {}), metadata: { ...ref('old'), ownerReferences: [own, other] } },
       { ...secret('old', {}), metadata: { ...ref('old'), ownerReferences: [own] } },
     );
+    await bench.apply(
+      operation('old-op', {
+        ...playbook('own.yml'),
+        cluster: 'old',
+        actionSource: 'configmap',
+        actionSourceRef: ref('old-playbook'),
+      }),
+    );
+    await bench.kube.patch(`${OPERATIONS}/old-op/status`, { status: { status: 'Succeeded' } });
+    const ownerReferences = [ownerOf('ClusterOperation', (await bench.kube.get<Operation>(`${OPERATIONS}/old-op`))!)];
+    await bench.apply({ ...configMap('old-playbook', {}), metadata: { ...ref('old-playbook'), ownerReferences } });
     await restart();
     await soon(async () => (await clusterNamed('old')).status).toBeDefined();
+    expect((await read('configmaps', 'old-playbook'))?.metadata.ownerReferences).toBeUndefined();
     expect((await read('configmaps', 'old'))?.metadata.ownerReferences).toEqual([other]);
     expect((await read('secrets', 'old'))?.metadata.ownerReferences).toBeUndefined();
   });
@@ -253,6 +265,19 @@ describe('the queue', () => {
     expect((await bench.reaches('bad-limits', 'Failed')).error?.code).toBe('job-refused');
     await bench.reaches('bad-next', 'Succeeded');
     expect((await jobNames()).filter((name) => name.includes('-bad-'))).toEqual(['kubean-bad-next-job']);
+  });
+
+  it('freezes a ConfigMap that is changed just after the operation was created', async () => {
+    await soon(
+      async () => Date.now() - Date.parse((await clusterNamed('line')).metadata.creationTimestamp),
+    ).toBeGreaterThan(6000);
+    await submit('line-next', shell('true'), { varsConfRef: ref('line') });
+    await soon(async () => (await bench.status('line-next')).status).toBe('Pending');
+    await bench.apply(configMap('line', { 'group_vars.yml': 'kube_version: 1.35.0' }));
+    const pod = await PretendPod.of(bench, 'line-next');
+    expect(decoded(await pod.inputs(), 'group_vars.yml')).toBe('kube_version: 1.35.0');
+    await pod.run();
+    await bench.reaches('line-next', 'Succeeded');
   });
 
   it('waits for a ConfigMap that is applied after the operation', async () => {

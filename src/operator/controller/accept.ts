@@ -23,6 +23,8 @@ import { writeStatus } from './writes.js';
 /** `kubectl apply -f FOLDER` creates the operation before its ConfigMaps. */
 const REFERENCE_PATIENCE_MS = 30_000;
 const REFERENCE_POLL_MS = 1000;
+/** For a Cluster that was there before, the same command goes on to change ConfigMaps that exist. */
+const SETTLE_MS = 4000;
 
 /** As Kubean computes it, which leaves out extraArgs and more. */
 export function kubeanDigest(spec: OperationSpec): string {
@@ -66,9 +68,21 @@ async function store({ kube, fleet, settings: { namespace } }: Tools, operation:
   return { inputsRef, steps: pendingSteps(frozen.steps), message: 'Waiting for its turn.' };
 }
 
+function settledAt({ fleet }: Tools, operation: Operation): number {
+  const created = Date.parse(operation.metadata.creationTimestamp);
+  const age = created - Date.parse(fleet.cluster(clusterNameOf(operation))?.metadata.creationTimestamp ?? '');
+  return age > SETTLE_MS ? created + SETTLE_MS : 0;
+}
+
 /** Checks a new operation and freezes its inputs, so that what runs later is what was asked for now. */
 export async function accept(tools: Tools, operation: Operation): Promise<void> {
   const status = firstStatus(operation);
+  const settled = settledAt(tools, operation);
+  if (Date.now() < settled) {
+    tools.recheck(clusterNameOf(operation), settled);
+    await writeStatus(tools, operation, { ...status, message: 'Waiting for inputs that are applied with it.' });
+    return;
+  }
   const stored = await store(tools, operation).catch(asRefusal);
   if (!(stored instanceof Refusal)) {
     await writeStatus(tools, operation, { ...status, ...stored });

@@ -2,7 +2,7 @@ import { fingerprint } from '../../base/digest.js';
 import { belongsTo, OPERATIONS, pathIn } from '../resources/names.js';
 import { isFinal, type Operation } from '../resources/schema.js';
 import { accept } from './accept.js';
-import { disownInputs } from './disown.js';
+import { disownInputs, sourcesOwnedBy } from './disown.js';
 import type { Tools } from './fleet.js';
 import { follow } from './follow.js';
 import { aliveUntil } from './objects.js';
@@ -41,7 +41,9 @@ export async function reconcile(tools: Tools, cluster: string): Promise<void> {
   for (const operation of fleet.operationsOf(cluster).filter(isOurs)) await reconcileOperation(tools, operation);
   for (const operation of surplus(fleet.operationsOf(cluster).filter(isOurs), settings.history)) {
     const { name, uid } = operation.metadata;
-    await kube.delete(`${OPERATIONS}/${name}`, { propagationPolicy: 'Background', preconditions: { uid } });
+    const mayOwnInputs = sourcesOwnedBy(operation).some(({ namespace }) => namespace !== settings.namespace);
+    const propagationPolicy = mayOwnInputs ? 'Orphan' : 'Background';
+    await kube.delete(`${OPERATIONS}/${name}`, { propagationPolicy, preconditions: { uid } });
     fleet.operations.forget(operation);
   }
   await writeSummary(tools, cluster);

@@ -49,10 +49,8 @@ async function equip({ kube }: Tools, operation: Operation, cluster: ManagedClus
 async function createJob({ kube, settings }: Tools, operation: Operation, frozen: Frozen): Promise<string> {
   const { namespace } = settings;
   for (const name of jobNames(operation)) {
-    const body = jobFor(name, operation, frozen, settings);
-    const job =
-      (await kube.call<Job>({ method: 'POST', path: pathIn(namespace, 'jobs'), body }, 409)) ??
-      (await kube.get<Job>(pathIn(namespace, 'jobs', name)));
+    await kube.create(pathIn(namespace, 'jobs'), jobFor(name, operation, frozen, settings));
+    const job = await kube.get<Job>(pathIn(namespace, 'jobs', name));
     if (job && belongsTo(job, operation)) return name;
   }
   throw refusal({ code: 'job-refused', message: "Other Jobs have both names of this operation's Job." });

@@ -25,7 +25,8 @@ function busySeconds(): number {
 export async function measure([program = '', ...args]: string[]): Promise<Measurement & { output: string }> {
   const [start, busy] = [performance.now(), busySeconds()];
   const child = spawn(program, args, {
-    env: { ...process.env, ...OWN_FOLDERS },
+    // Extra certificates make every start of Node.js slow, which would flatter the ratios to `node -e 0`.
+    env: { ...process.env, ...OWN_FOLDERS, NODE_EXTRA_CA_CERTS: undefined },
     stdio: ['ignore', 'pipe', 'pipe'],
     signal: interruption.signal,
   });

@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { packageFile } from '../dist/base/paths.js';
 
-export const KUBEWRIGHT = [process.execPath, packageFile('dist/cli/main.js')];
+export const KUBEWRIGHT = [process.execPath, packageFile('dist/bin/kubewright.js')];
 
 /** Keeps the benchmark's downloads and run logs apart from the user's. */
 export const OWN_FOLDERS = {

@@ -1,5 +1,5 @@
 import { packageFile } from '../dist/base/paths.js';
-import type { Suite } from './cases.js';
+import type { Side, Suite } from './cases.js';
 import { measure, type Measurement } from './measure.js';
 import { KUBEWRIGHT } from './paths.js';
 import { median } from './results.js';
@@ -11,22 +11,20 @@ const COMMANDS = [
   ['validate', [...KUBEWRIGHT, 'validate', '-f', packageFile('test/fixtures/cluster.yaml')]],
 ] as const;
 
-/** One start is too short to time, so a run is the median of several. */
-async function typicalStart(command: string[]): Promise<Measurement> {
-  const starts: Measurement[] = [];
-  while (starts.length < STARTS) starts.push(await measure(command));
-  return {
-    seconds: median(starts.map(({ seconds }) => seconds)),
-    cpuSeconds: median(starts.map(({ cpuSeconds }) => cpuSeconds)),
-  };
-}
-
+/** One start is too short to time, so a run is the median of several, which the sides take in turn. */
 export const startUp: Suite = {
   cases: ['help', 'validate'],
   async run({ wants, sides, record }) {
     for (const [name, command] of COMMANDS.filter(([each]) => wants(each))) {
-      for (const side of sides)
-        record(name, side, await typicalStart(side === 'baseline' ? [process.execPath, '-e', '0'] : [...command]));
+      const commands = { kubewright: [...command], baseline: [process.execPath, '-e', '0'] };
+      const starts: Record<Side, Measurement[]> = { kubewright: [], baseline: [] };
+      for (let turn = 0; turn < STARTS; turn += 1) {
+        for (const side of sides) starts[side].push(await measure(commands[side]));
+      }
+      for (const side of sides) {
+        const seconds = median(starts[side].map((start) => start.seconds));
+        record(name, side, { seconds, cpuSeconds: median(starts[side].map((start) => start.cpuSeconds)) });
+      }
     }
   },
 };

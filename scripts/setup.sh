@@ -52,5 +52,7 @@ ensure_build() {
 }
 
 TEST_PROGRAMS=(ssh=openssh-client git=git ansible-inventory=ansible-core)
+# Ubuntu has Chromium only as a snap.
+if grep -qs '^ID=debian' /etc/os-release; then TEST_PROGRAMS+=(chromium=chromium); fi
 
 run_project() { node_modules/.bin/vitest run --project "$@"; }

@@ -15,6 +15,7 @@ if [ -n "$obstacle" ]; then
   run_project unit "$@" || status=$?
   say "Skipped all cluster tests (test/cluster), because $obstacle."
   command -v ansible-inventory >/dev/null || say 'Skipped the comparison with Ansible, because ansible-core is not installed.'
+  command -v chromium >/dev/null || say "Skipped the run page's test, because chromium is not installed."
   exit $status
 fi
 

@@ -17,7 +17,8 @@ export function isV6(addressOrRange: string): boolean {
 
 /** The one spelling of an IP address; a name comes back in lower case. */
 export function canonical(address: string): string {
-  return isIP(address) === 6 ? ipaddr.parse(address).toString() : address.toLowerCase();
+  // The colon first: Node.js takes milliseconds to compile its pattern for IPv6.
+  return isV6(address) && isIP(address) === 6 ? ipaddr.parse(address).toString() : address.toLowerCase();
 }
 
 export function contains(range: string, address: string): boolean {

@@ -18,7 +18,7 @@ beforeEach(() => {
 
 const node = (script: string, args: string[]) =>
   execa('node', [packageFile(script), ...args], { reject: false, cwd: state, env: { KUBEWRIGHT_STATE_DIR: state } });
-const kubewright = (...args: string[]) => node('dist/cli/main.js', args);
+const kubewright = (...args: string[]) => node('dist/bin/kubewright.js', args);
 const change = (scenario: string, flags: ChangeFlags) =>
   node('test/unit/cli/driver.mjs', [scenario, JSON.stringify(flags)]);
 const jsonLines = (text: string): { type: string }[] => text.split('\n').map((line) => JSON.parse(line));

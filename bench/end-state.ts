@@ -3,7 +3,7 @@ import type { Site } from './site.js';
 
 /** Asks the cluster's DNS Service for kubernetes.default.svc.cluster.local, and prints the reply's flags. */
 const DNS_QUERY = String.raw`exec 3<>/dev/udp/10.96.0.10/53
-  printf 'id\1\0\0\1\0\0\0\0\0\0\12kubernetes\7default\3svc\7cluster\5local\0\0\1\0\1' | cat >&3
+  printf 'id\1\0\0\1\0\0\0\0\0\0\12kubernetes\7default\3svc\7cluster\5local\0\0\1\0\1' | dd iflag=fullblock status=none >&3
   timeout 2 head -c 4 <&3 | od -An -j 2 -tx1`;
 
 /** What both sides must have reached when their clock stops. It is looked at once, with no waiting. */

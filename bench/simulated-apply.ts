@@ -49,6 +49,7 @@ const operation: Operation = async ({ confirm, onEvent, signal }) => {
     hosts: new Map(settingsOf(cluster).hosts.map((host) => [host.name, blankHost(host)])),
     etcd: { health: 'unknown', members: [], routes: [] },
     freshId: randomUUID(),
+    time: Date.now(),
   };
   const request = { intent, materials: { externalEtcd: {}, registries: {} } };
   const { steps: shown, problems, warnings } = plan(cluster, observed, request);

@@ -11,7 +11,7 @@ import { OS_UNIT } from './os.js';
 import { commandLine, daemon } from './systemd.js';
 
 export const KUBELET_UNIT = 'kubelet.service';
-/** Holds the taints to register with, while a node joins. */
+/** Holds the flags to register with, while a node joins. */
 export const REGISTRATION_FILE = '/run/kubewright/kubelet.env';
 const DROP_INS = `${CONFIG}/kubelet.conf.d`;
 const OWN_RESOLVER = `${CONFIG}/resolv.conf`;

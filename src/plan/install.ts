@@ -21,6 +21,8 @@ export function planHosts(world: World, record: ControlPlaneRecord, first?: Mach
   const apiServers = plannedApiServers(world);
   const [newcomers, etcdNewcomers] = [new Set(newcomersOf(world)), new Set(etcdNewcomersOf(world))];
   const prepared = new Map<string, After>();
+  // All programs leave through this machine's one link. The first host has it alone, and starts while the others fill.
+  let turn: After = [];
   for (const machine of new Set([
     ...(first ? [first] : []),
     ...world.machines.filter(({ name }) => world.inLimit(name)),
@@ -29,7 +31,8 @@ export function planHosts(world: World, record: ControlPlaneRecord, first?: Mach
     // A new member matches the others, and is upgraded with them.
     const etcdVersion = world.observed.etcd.members.find(({ version }) => version)?.version ?? record.versions.etcd;
     if (etcdNewcomers.has(machine)) prepared.set(machine.name, planEtcdSoftware(world, machine, etcdVersion, base));
-    if (newcomers.has(machine)) planNodeSoftware(world, machine, record, base);
+    const sent = newcomers.has(machine) ? planNodeSoftware(world, machine, record, { ...base, turn }) : [];
+    if (machine === first) turn = sent;
   }
   return prepared;
 }

@@ -113,25 +113,29 @@ export function planBase(world: World, machine: Machine, apiServers: Place[]): {
   return { claimed, os: [...claimed, os] };
 }
 
-/** Everything that a host needs before kubeadm runs on it. Each part waits only for what it needs. */
+/**
+ * Everything that a host needs before kubeadm runs on it. Each part waits only for what it needs, and programs also
+ * for their `turn`. Gives the steps that send them.
+ */
 export function planNodeSoftware(
   world: World,
   machine: Machine,
   record: ControlPlaneRecord,
-  { claimed, os }: ReturnType<typeof planBase>,
-): void {
+  { claimed, os, turn }: ReturnType<typeof planBase> & { turn: After },
+): After {
   const { draft, settings, materials } = world;
-  const runtime = componentStep(world, machine, containerdComponent(machine, settings, materials), { after: os });
-  const others = [
-    kubeletComponent(machine, settings, false),
-    podNetworkComponent(machine, settings, false),
-    ...(hasRole(machine, 'control-plane') ? [controlPlaneComponent(machine, record, materials)] : []),
-  ];
-  draft.gather(machine.name, [
-    runtime,
-    ...others.map((component) => componentStep(world, machine, component, { after: claimed })),
-  ]);
+  const runtime = componentStep(world, machine, containerdComponent(machine, settings, materials), {
+    after: [...os, ...turn],
+  });
+  const others = [kubeletComponent(machine, settings, false), podNetworkComponent(machine, settings, false)].map(
+    (component) => componentStep(world, machine, component, { after: [...claimed, ...turn] }),
+  );
+  const configured = hasRole(machine, 'control-plane')
+    ? componentStep(world, machine, controlPlaneComponent(machine, record, materials), { after: claimed })
+    : undefined;
+  draft.gather(machine.name, [runtime, ...others, configured]);
   draft.gather(machine.name, [imagesStep(world, machine, [record], [...os, runtime])]);
+  return [runtime, ...others];
 }
 
 export function planEtcdSoftware(

@@ -36,12 +36,13 @@ function preflightFlag({ settings }: Context): string {
   return `--ignore-preflight-errors=${['DirAvailable--var-lib-etcd', ...names].join(',')}`;
 }
 
-function startScript(machine: Machine, record: ControlPlaneRecord | undefined): string {
+function startScript(machine: Machine, record: ControlPlaneRecord | undefined, more: string[] = []): string {
   const taints = taintsOf(machine).map(taintText).join(',');
+  const flags = [...(taints === '' ? [] : [`--register-with-taints=${taints}`]), ...more];
   return [
     // A kubelet that finds no manifest directory at its start notices new manifests only every 20 s.
     'mkdir -p /etc/kubernetes/manifests\n',
-    writeFile(REGISTRATION_FILE, taints && `REGISTRATION=--register-with-taints=${taints}\n`),
+    writeFile(REGISTRATION_FILE, `REGISTRATION=${flags.join(' ')}\n`),
     record?.etcd.mode === 'stacked' ? sh`touch ${RECORDS}/owns-etcd-data\nkw_empty /var/lib/etcd\n` : '',
   ].join('');
 }
@@ -120,6 +121,14 @@ async function sharedKeys(context: Context, source: string, record: ControlPlane
   );
 }
 
+/**
+ * kubeadm points a control plane's kubelet at its own API server, which that kubelet has yet to start, so it backs off
+ * for up to half a minute. The local proxy answers at once. A load balancer may not take a backend's own connections.
+ */
+function bootstrapFlags(record: ControlPlaneRecord | undefined): string[] {
+  return record && record.kubernetes.endpoint === undefined ? [`--bootstrap-kubeconfig=${DISCOVERY}`] : [];
+}
+
 export interface Join {
   machine: Machine;
   /** A healthy control plane. */
@@ -146,7 +155,8 @@ export async function join(context: Context, { machine, source, record }: Join):
     await withJoinToken(context, name, (token) => {
       const files = joinFiles(context, machine, { token, ca, controlPlane: record !== undefined });
       const run = sh`trap 'rm -f ${JOIN_CONFIG} ${DISCOVERY}' EXIT\nkw_kubeadm_watched join --config ${JOIN_CONFIG} ${preflightFlag(context)}\nkw_joined`;
-      return job(context, name, `kw_membership joining\n${startScript(machine, record)}${keys}${files}${run}`);
+      const start = startScript(machine, record, bootstrapFlags(record));
+      return job(context, name, `kw_membership joining\n${start}${keys}${files}${run}`);
     });
   }
   await revokeTokens(context, [tokenSecretOf(name)]);

@@ -15,6 +15,13 @@ describe('an install', () => {
     expect(new Set(hosts)).toEqual(new Set(['cp1', 'w2']));
   });
 
+  it('sends programs to the founder first, and prepares the others while it starts', () => {
+    for (const name of ['containerd', 'kubelet', 'pod-network'])
+      expect([...before(plan, `w1/${name}`)]).toEqual(expect.arrayContaining(['cp1/containerd', 'cp1/kubelet']));
+    expect(before(plan, 'w1/images')).not.toContain('cp1/images');
+    expect([...before(plan, 'w1/api-proxy')].filter((id) => !id.startsWith('w1/'))).toEqual([]);
+  });
+
   it('records whose a host is before it changes it', () => {
     for (const { id, host } of plan.steps.filter(({ id, host }) => host && !id.endsWith('/claim')))
       expect(before(plan, id), id).toContain(`${host}/claim`);

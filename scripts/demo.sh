@@ -5,7 +5,7 @@ cd "$(dirname "$0")/.."
 . scripts/setup.sh
 
 lab=.lab/demo
-kubewright() { node dist/cli/main.js "$@"; }
+kubewright() { node dist/bin/kubewright.js "$@"; }
 kubectl() { ssh -F $lab/ssh_config cp1 "kubectl --kubeconfig /etc/kubernetes/admin.conf --namespace demo ${*@Q}"; }
 
 obstacle=$(lab_obstacle)
@@ -41,8 +41,8 @@ cat <<TEXT
 The cluster is running. From $PWD, as root:
 
   Use it:     ssh -F $lab/ssh_config cp1 kubectl --kubeconfig /etc/kubernetes/admin.conf get pods -A
-  Or:         (umask 077; node dist/cli/main.js kubeconfig -f $lab/cluster.yaml > .lab/demo.kubeconfig)
-  Check it:   node dist/cli/main.js status -f $lab/cluster.yaml
-  Change it:  edit $lab/cluster.yaml, then node dist/cli/main.js apply -f $lab/cluster.yaml
-  Remove it:  node dist/cli/main.js lab down --dir $lab
+  Or:         (umask 077; node dist/bin/kubewright.js kubeconfig -f $lab/cluster.yaml > .lab/demo.kubeconfig)
+  Check it:   node dist/bin/kubewright.js status -f $lab/cluster.yaml
+  Change it:  edit $lab/cluster.yaml, then node dist/bin/kubewright.js apply -f $lab/cluster.yaml
+  Remove it:  node dist/bin/kubewright.js lab down --dir $lab
 TEXT

@@ -44,7 +44,7 @@ describe('the package, installed outside the checkout', () => {
     );
     await rig.on(
       'cp1',
-      'cd /srv && ./node node_modules/kubewright/dist/cli/main.js playbook cluster.yml -i hosts.ini -e @lab.json',
+      'cd /srv && ./node node_modules/kubewright/dist/bin/kubewright.js playbook cluster.yml -i hosts.ini -e @lab.json',
     );
     expect(await rig.nodes()).toEqual({ here: 'Ready v1.34.3' });
     // The next tests start labs of their own.

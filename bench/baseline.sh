@@ -37,8 +37,8 @@ in_parallel() {
   await_all "${pids[@]}"
 }
 
-# Runs a command on the first control plane until it succeeds.
-poll() { on "$first" "until $1; do [ \$SECONDS -lt 300 ] || exit 1; sleep 0.25; done"; }
+# Runs a command until it succeeds, by default on the first control plane.
+poll() { on "${2:-$first}" "until $1; do [ \$SECONDS -lt 300 ] || exit 1; sleep 0.25; done"; }
 
 is_control_plane() { [[ " ${control_planes[*]} " == *" $1 "* ]]; }
 
@@ -188,7 +188,7 @@ await_ready() { on "$first" "$kubectl wait --for=condition=Ready --timeout=5m no
 
 await_dns() {
   local query='id\1\0\0\1\0\0\0\0\0\0\12kubernetes\7default\3svc\7cluster\5local\0\0\1\0\1'
-  poll "(exec 3<>/dev/udp/10.96.0.10/53 && printf '$query' | dd iflag=fullblock status=none >&3 && read -r -t 0.3 -N 1 <&3) 2>/dev/null"
+  poll "(exec 3<>/dev/udp/10.96.0.10/53 && printf '$query' | dd iflag=fullblock status=none >&3 && read -r -t 0.3 -N 1 <&3) 2>/dev/null" "$@"
 }
 
 install() {
@@ -219,6 +219,7 @@ add_worker() {
   read_ranges $((${#control_planes[@]} + ${#workers[@]} + 1))
   wire "$1"
   await_ready "$1"
+  await_dns "$1"
 }
 
 stage() {

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import type { Round, Side, Suite } from './cases.js';
-import { assertBlank, assertWorking, withoutLogins } from './end-state.js';
+import { assertBlank, assertDnsAnswers, assertWorking, withoutLogins } from './end-state.js';
 import { measure } from './measure.js';
 import { KUBEWRIGHT } from './paths.js';
 import { onFreshHosts, type Site } from './site.js';
@@ -25,6 +25,7 @@ async function addWorker(site: Site, side: Side): ReturnType<typeof measure> {
     side === 'baseline' ? site.script('add_worker', 'spare1') : kubewright(site, 'apply', '--limit', 'spare1');
   const added = await withoutLogins(site, ['w1', 'w2'], () => measure(command));
   await assertWorking(site, [...THREE, 'spare1'], VERSION);
+  await assertDnsAnswers(site, 'spare1');
   return added;
 }
 
@@ -41,7 +42,7 @@ async function onThree(site: Site, side: Side, { wants, record }: Round): Promis
   }
   if (wants('add-worker')) record('add-worker', side, await addWorker(site, side));
   if (side === 'baseline' || !wants('reset-3')) return;
-  // An added worker is reset with the three, which can only cost time.
+  if (wants('add-worker')) await measure(kubewright(site, 'remove', 'spare1'));
   const reset = await measure(kubewright(site, 'reset'));
   await assertBlank(site, [...THREE, 'spare1']);
   record('reset-3', side, reset);

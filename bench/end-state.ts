@@ -6,6 +6,10 @@ const DNS_QUERY = String.raw`exec 3<>/dev/udp/10.96.0.10/53
   printf 'id\1\0\0\1\0\0\0\0\0\0\12kubernetes\7default\3svc\7cluster\5local\0\0\1\0\1' | dd iflag=fullblock status=none >&3
   timeout 2 head -c 4 <&3 | od -An -j 2 -tx1`;
 
+export async function assertDnsAnswers(site: Site, host: string): Promise<void> {
+  assert.match(await site.on(host, DNS_QUERY), /^ 8. .0$/, `DNS gives ${host} no answer`);
+}
+
 /** What both sides must have reached when their clock stops. It is looked at once, with no waiting. */
 export async function assertWorking(site: Site, nodes: string[], version: string): Promise<void> {
   const listing = await site.on('cp1', 'kubectl --kubeconfig /etc/kubernetes/admin.conf get nodes --no-headers');
@@ -14,7 +18,7 @@ export async function assertWorking(site: Site, nodes: string[], version: string
     rows.map(([name, state, , , kubelet]) => [name, state, kubelet]),
     nodes.toSorted().map((name) => [name, 'Ready', `v${version}`]),
   );
-  assert.match(await site.on('cp1', DNS_QUERY), /^ 8. .0$/, 'DNS gives no answer');
+  await assertDnsAnswers(site, 'cp1');
 }
 
 export async function assertBlank(site: Site, hosts: string[]): Promise<void> {

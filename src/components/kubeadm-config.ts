@@ -11,6 +11,8 @@ import { apiEndpoint, type Machine } from './machine.js';
 export const KUBEADM_API = 'kubeadm.k8s.io/v1beta4';
 export const AUDIT_POLICY = `${layout.API_SERVER_FILES}/audit-policy.yaml`;
 const AUDIT_LOGS = '/var/log/kubernetes/audit';
+/** At its default of 20 requests a second, a new leader spends 5 s fetching its controllers' tokens before any acts. */
+const CONTROLLER_RATE = { 'kube-api-qps': '100', 'kube-api-burst': '200' };
 
 type Document = Record<string, unknown>;
 type Volume = NonNullable<ComponentSpec['volumes']>[number];
@@ -117,7 +119,7 @@ export function clusterConfiguration(record: ControlPlaneRecord): Document {
     apiServer: apiServer(record),
     controllerManager: component(
       record,
-      { args: Object.fromEntries(masks) as Record<string, string> },
+      { args: { ...CONTROLLER_RATE, ...(Object.fromEntries(masks) as Record<string, string>) } },
       kubernetes.controllerManager,
     ),
     scheduler: component(record, {}, kubernetes.scheduler),

@@ -10,7 +10,7 @@ import { planFinish } from './finish.js';
 import type { ApplyIntent } from './intent.js';
 import { planEtcdClient, planEtcdJoins, planJoins, planReplacements } from './joins.js';
 import { planKeys } from './keys.js';
-import { planBase, planEtcdSoftware, planNodeSoftware } from './prepare.js';
+import { planBase, planEtcdSoftware, planNodeSoftware, type Feeding } from './prepare.js';
 import { nameList } from './skew.js';
 import { etcdEndpoints, plannedApiServers } from './topology.js';
 import { etcdUnavailable, planWipe } from './wipe.js';
@@ -21,8 +21,9 @@ export function planHosts(world: World, record: ControlPlaneRecord, first?: Mach
   const apiServers = plannedApiServers(world);
   const [newcomers, etcdNewcomers] = [new Set(newcomersOf(world)), new Set(etcdNewcomersOf(world))];
   const prepared = new Map<string, After>();
-  // All programs leave through this machine's one link. The first host has it alone, and starts while the others fill.
-  let turn: After = [];
+  // The first host is fed alone, and starts while the others are. Control planes join in turn, so they pull in turn.
+  let firstFed: Feeding = { programs: [], images: [] };
+  let lastPull: After = [];
   for (const machine of new Set([
     ...(first ? [first] : []),
     ...world.machines.filter(({ name }) => world.inLimit(name)),
@@ -31,8 +32,12 @@ export function planHosts(world: World, record: ControlPlaneRecord, first?: Mach
     // A new member matches the others, and is upgraded with them.
     const etcdVersion = world.observed.etcd.members.find(({ version }) => version)?.version ?? record.versions.etcd;
     if (etcdNewcomers.has(machine)) prepared.set(machine.name, planEtcdSoftware(world, machine, etcdVersion, base));
-    const sent = newcomers.has(machine) ? planNodeSoftware(world, machine, record, { ...base, turn }) : [];
-    if (machine === first) turn = sent;
+    if (!newcomers.has(machine)) continue;
+    const takesTurns = hasRole(machine, 'control-plane') && record.etcd.mode === 'stacked';
+    const ahead = takesTurns ? { ...firstFed, images: lastPull } : firstFed;
+    const fed = planNodeSoftware(world, machine, record, { ...base, ahead });
+    if (machine === first) firstFed = fed;
+    if (takesTurns) lastPull = fed.images;
   }
   return prepared;
 }

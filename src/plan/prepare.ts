@@ -113,29 +113,35 @@ export function planBase(world: World, machine: Machine, apiServers: Place[]): {
   return { claimed, os: [...claimed, os] };
 }
 
-/**
- * Everything that a host needs before kubeadm runs on it. Each part waits only for what it needs, and programs also
- * for their `turn`. Gives the steps that send them.
- */
+/** The steps that load the links which all hosts share: that of this machine, and that of the registry. */
+export interface Feeding {
+  programs: After;
+  images: After;
+}
+
+/** Everything that a host needs before kubeadm runs on it. Each part waits only for what it needs, and for what is `ahead`. */
 export function planNodeSoftware(
   world: World,
   machine: Machine,
   record: ControlPlaneRecord,
-  { claimed, os, turn }: ReturnType<typeof planBase> & { turn: After },
-): After {
+  { claimed, os, ahead }: ReturnType<typeof planBase> & { ahead: Feeding },
+): Feeding {
   const { draft, settings, materials } = world;
-  const runtime = componentStep(world, machine, containerdComponent(machine, settings, materials), {
-    after: [...os, ...turn],
-  });
-  const others = [kubeletComponent(machine, settings, false), podNetworkComponent(machine, settings, false)].map(
-    (component) => componentStep(world, machine, component, { after: [...claimed, ...turn] }),
-  );
+  const send = (component: Component, after: After): string | undefined =>
+    componentStep(world, machine, component, { after: [...after, ...ahead.programs] });
+  const runtime = send(containerdComponent(machine, settings, materials), os);
+  const programs = [
+    runtime,
+    send(kubeletComponent(machine, settings, false), claimed),
+    send(podNetworkComponent(machine, settings, false), claimed),
+  ];
   const configured = hasRole(machine, 'control-plane')
     ? componentStep(world, machine, controlPlaneComponent(machine, record, materials), { after: claimed })
     : undefined;
-  draft.gather(machine.name, [runtime, ...others, configured]);
-  draft.gather(machine.name, [imagesStep(world, machine, [record], [...os, runtime])]);
-  return [runtime, ...others];
+  draft.gather(machine.name, [...programs, configured]);
+  const images = [imagesStep(world, machine, [record], [...os, runtime, ...ahead.images])];
+  draft.gather(machine.name, images);
+  return { programs, images };
 }
 
 export function planEtcdSoftware(

@@ -15,10 +15,12 @@ describe('an install', () => {
     expect(new Set(hosts)).toEqual(new Set(['cp1', 'w2']));
   });
 
-  it('sends programs to the founder first, and prepares the others while it starts', () => {
+  it('feeds the founder first, and prepares the others while it starts', () => {
     for (const name of ['containerd', 'kubelet', 'pod-network'])
       expect([...before(plan, `w1/${name}`)]).toEqual(expect.arrayContaining(['cp1/containerd', 'cp1/kubelet']));
-    expect(before(plan, 'w1/images')).not.toContain('cp1/images');
+    expect(inOrder(plan, ['cp1/images', 'cp2/images', 'cp3/images'])).toBe(true);
+    expect(before(plan, 'w1/images')).toContain('cp1/images');
+    for (const id of ['w1/images', 'cp3/images']) expect(before(plan, id)).not.toContain('cp1/init');
     expect([...before(plan, 'w1/api-proxy')].filter((id) => !id.startsWith('w1/'))).toEqual([]);
   });
 

@@ -12,8 +12,6 @@ export interface Measurement {
   peakMb?: number;
 }
 
-const SAMPLE_MS = 200;
-
 /** Aborted by Ctrl-C, so that what has been started is taken down. */
 export const interruption = new AbortController();
 
@@ -31,9 +29,8 @@ export async function measure([program = '', ...args]: string[]): Promise<Measur
     signal: interruption.signal,
   });
   const memory = new MemoryWatch(child.pid ?? -1);
-  const sampler = setInterval(() => memory.sample(), SAMPLE_MS);
   const [output, errors] = await Promise.all([text(child.stdout), text(child.stderr), once(child, 'close')]).finally(
-    () => clearInterval(sampler),
+    () => memory.stop(),
   );
   const seconds = (performance.now() - start) / 1000;
   if (child.exitCode !== 0) throw new Error(`${args.join(' ')} failed:\n${output.slice(-2000)}${errors.slice(-2000)}`);

@@ -57,7 +57,7 @@ function bar(step: Started, layout: Layout): Markup {
   return markup`<a class="${classes}" style="${place}" href="#${layout.anchors.get(id) ?? ''}" title="${hint}">${retries}<span>${title}</span></a>`;
 }
 
-/** A host gets as many lanes as it had steps running at once. */
+/** A host gets as many lanes as it had steps running at once. The cluster's own steps come first. */
 function hostRows(layout: Layout): Markup[] {
   const { timeline } = layout.run;
   const hosts = new Map<string | null, Started[][]>([...timeline.steps.values()].map(({ info }) => [info.host, []]));
@@ -67,7 +67,8 @@ function hostRows(layout: Layout): Markup[] {
     if (free) free.push(step);
     else lanes.push([step]);
   }
-  return [...hosts].map(
+  const clusterFirst = [...hosts].sort(([left], [right]) => Number(right === null) - Number(left === null));
+  return clusterFirst.map(
     ([host, lanes]) =>
       markup`<div class="host"><div class="name">${host ?? 'cluster'}</div><div>${lanes.map(
         (lane) => markup`<div class="lane">${lane.map((step) => bar(step, layout))}</div>`,

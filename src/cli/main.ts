@@ -1,6 +1,7 @@
 #!/usr/bin/env node
 import { readFileSync } from 'node:fs';
 import { Command, CommanderError } from 'commander';
+import { registerAzure } from './commands/azure.js';
 import { registerBundle } from './commands/bundle.js';
 import { registerCerts } from './commands/certs.js';
 import { registerChanges } from './commands/changes.js';
@@ -46,6 +47,7 @@ function createProgram(): Command {
     registerRuns,
     registerBundle,
     registerPlaybook,
+    registerAzure,
     registerLab,
   ])
     register(program);

@@ -4,6 +4,7 @@ WORKDIR /opt/kubewright
 COPY package.json package-lock.json ./
 RUN npm ci --ignore-scripts
 COPY tsconfig.json tsconfig.build.json ./
+COPY scripts/link.mjs scripts/
 COPY src src
 RUN npm run build && npm prune --omit=dev --ignore-scripts
 
@@ -18,7 +19,7 @@ COPY --from=build /opt/kubewright/dist /opt/kubewright/dist
 COPY package.json /opt/kubewright/
 COPY assets /opt/kubewright/assets
 RUN chmod -R a+rX /opt/kubewright \
-  && chmod 755 /opt/kubewright/dist/cli/main.js /opt/kubewright/assets/host/askpass.sh \
-  && ln -s /opt/kubewright/dist/cli/main.js /usr/local/bin/kubewright
+  && chmod 755 /opt/kubewright/dist/bin/kubewright.js /opt/kubewright/assets/host/askpass.sh \
+  && ln -s /opt/kubewright/dist/bin/kubewright.js /usr/local/bin/kubewright
 USER 65532:65532
 ENTRYPOINT ["kubewright"]

@@ -11,7 +11,7 @@ const CLUSTERS = Number(process.argv[2] ?? 500);
 const IDLE_SECONDS = 60;
 const STALL_SECONDS = 120;
 const NAMESPACE = 'kubean-system';
-const MAIN = new URL('../dist/cli/main.js', import.meta.url).pathname;
+const MAIN = new URL('../dist/bin/kubewright.js', import.meta.url).pathname;
 
 const root = mkdtempSync(join(tmpdir(), 'kubewright-measure-'));
 const directory = join(root, 'lab');

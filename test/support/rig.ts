@@ -8,7 +8,7 @@ import { parse, stringify } from 'yaml';
 import { merge } from '../../src/base/merge.js';
 import { labDown, labUp, type Lab, type LabOptions } from '../../src/lab/index.js';
 
-export const MAIN = fileURLToPath(new URL('../../dist/cli/main.js', import.meta.url));
+export const MAIN = fileURLToPath(new URL('../../dist/bin/kubewright.js', import.meta.url));
 
 export interface Line {
   type: string;

@@ -52,7 +52,7 @@ async function recipe(cache: BuildCache): Promise<ImageRecipe> {
     files: await packageFiles(),
     texts: {
       'etc/passwd': `root:x:0:0::/root:/bin/sh\nkubewright:x:${USER}:${USER}::/tmp:/bin/sh\n`,
-      'usr/local/bin/kubewright': `#!/bin/sh\nexec node /${HOME}/dist/cli/main.js "$@"\n`,
+      'usr/local/bin/kubewright': `#!/bin/sh\nexec node /${HOME}/dist/bin/kubewright.js "$@"\n`,
     },
     links: Object.fromEntries(applets.map((name) => [`bin/${name}`, 'busybox'])),
     entrypoint: ['kubewright'],

@@ -1,3 +1,4 @@
+import { jsonIn } from '../base/json.js';
 import { isMapping } from '../base/merge.js';
 
 /** An error of Azure's that wraps no other. */
@@ -13,15 +14,6 @@ const LONGEST_TEXT = 1 << 20;
 
 const textOf = (value: unknown): string | undefined => (typeof value === 'string' && value !== '' ? value : undefined);
 
-function parsed(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch (error) {
-    if (error instanceof SyntaxError) return undefined;
-    throw error;
-  }
-}
-
 /** Errors that were cut short or passed through a log no longer parse. The last code in them is the innermost. */
 function salvaged(text: string): { code: string; message: string } | undefined {
   const plain = text.replace(/\\+(["nrt]?)/g, (_, letter: string) => ({ n: '\n', r: '', t: ' ' })[letter] ?? letter);
@@ -36,7 +28,7 @@ function salvaged(text: string): { code: string; message: string } | undefined {
 function causesInText(text: string, resource: string | undefined, depth: number): Cause[] {
   const start = text.indexOf('{');
   if (start < 0) return [];
-  const inner = parsed(text.slice(start, text.lastIndexOf('}') + 1));
+  const inner = jsonIn(text.slice(start, text.lastIndexOf('}') + 1));
   if (inner !== undefined) return causesIn(inner, resource, depth + 1);
   const found = start === text.search(/\S/) ? salvaged(text) : undefined;
   return found ? [{ ...found, resource }] : [];

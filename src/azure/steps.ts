@@ -11,7 +11,7 @@ import { templateOf } from './template/template.js';
 export type AzureStep = Step<Reporter>;
 
 const SUBMIT = 'azure/deploy';
-export const DEPLOYED = 'azure/deployed';
+const DEPLOYED = 'azure/deployed';
 const phase = 'azure';
 
 /** Steps about a machine have it as their host, so that the plan shows alike ones once. */

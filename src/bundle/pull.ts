@@ -6,10 +6,11 @@ import { z } from 'zod';
 import { cached } from '../artifacts/cache.js';
 import type { Arch } from '../artifacts/catalog.js';
 import { attempt, Failure } from '../base/errors.js';
+import { jsonIn } from '../base/json.js';
 import type { Blob, BundledImage } from './format.js';
 import { parseReference, type Reference } from './reference.js';
 import type { Registries } from './registries.js';
-import { jsonIn, type Registry } from './registry.js';
+import { type Registry } from './registry.js';
 import { checked } from './tar.js';
 
 const OCI_MANIFEST = 'application/vnd.oci.image.manifest.v1+json';

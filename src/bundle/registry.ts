@@ -3,6 +3,7 @@ import { z } from 'zod';
 import { downloadFailed } from '../artifacts/failures.js';
 import type { Http, ReadOptions } from '../artifacts/http.js';
 import { Failure } from '../base/errors.js';
+import { jsonIn } from '../base/json.js';
 
 export interface Login {
   username: string;
@@ -11,16 +12,6 @@ export interface Login {
 
 const MOST_TOKEN_BYTES = 2 ** 20;
 const grant = z.object({ token: z.string().optional(), access_token: z.string().optional() });
-
-/** The parser's message is left out, because it quotes the text, which may be a token. */
-export function jsonIn(body: string): unknown {
-  try {
-    return JSON.parse(body);
-  } catch (error) {
-    if (error instanceof SyntaxError) return undefined;
-    throw error;
-  }
-}
 
 /** One server that speaks the OCI distribution API: a registry, or a mirror of one. */
 export class Registry {

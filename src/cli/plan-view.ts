@@ -5,7 +5,7 @@ import { clean, oneLine, type Output } from './output.js';
 import { renderProblems } from './problems.js';
 
 /** Writes w1, w2, w3, w4 as w1..w4, so that a long list stays short without leaving any host out. */
-export function hostList(hosts: string[]): string {
+function hostList(hosts: string[]): string {
   const runs: string[][] = [];
   const successor = (name: string): string =>
     name.replace(/\d+$/, (digits) => String(Number(digits) + 1).padStart(digits.length, '0'));

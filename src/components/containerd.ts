@@ -11,7 +11,7 @@ import { daemon } from './systemd.js';
 
 export const CONTAINERD_UNIT = 'containerd.service';
 export const REGISTRY_DIRECTORY = '/etc/containerd/certs.d';
-export const PROXY_FILE = `${CONFIG}/proxy.env`;
+const PROXY_FILE = `${CONFIG}/proxy.env`;
 const CRI = 'io.containerd.grpc.v1.cri';
 
 const toml = (value: unknown): string => `${stringify(value).trim()}\n`;

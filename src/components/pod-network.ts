@@ -6,7 +6,7 @@ import { apiEndpoint, artifactFor, type Machine } from './machine.js';
 import { OS_UNIT } from './os.js';
 import { daemon } from './systemd.js';
 
-export const BRIDGE_UNIT = 'kubewright-bridge.service';
+const BRIDGE_UNIT = 'kubewright-bridge.service';
 const SCRIPT = `${CONFIG}/bridge.sh`;
 
 export const CNI_PLUGINS: Record<Settings['network']['plugin'], string[]> = {

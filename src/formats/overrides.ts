@@ -5,7 +5,7 @@ import { refusal } from './source.js';
 import { childOf, mergeIn, scalar, showPath, type Path, type Tree } from './tree.js';
 import { readYaml } from './yaml.js';
 
-export const SET: Position = { file: '--set' };
+const SET: Position = { file: '--set' };
 
 const SEGMENT = /^(?:\[(\d+)\]|\[?"([^"]*)"\]?|\[?'([^']*)'\]?|((?:\\.|[^.[\]=\\])+))\.?/;
 

@@ -3,7 +3,7 @@ import type { Settings } from '../cluster/settings.js';
 
 const SECRET_KEY = /(password|passwd|secret|token|^auth)$/i;
 
-export function withoutCredentials(text: string): string {
+function withoutCredentials(text: string): string {
   if (!text.includes('@')) return text;
   return text.replace(/\b([a-z][a-z0-9+]{0,15}:\/\/)[^/\s]*@/gi, '$1');
 }

@@ -36,7 +36,7 @@ export function mapping(at: Position, entries: Iterable<readonly [string, Tree]>
   return { kind: 'mapping', at, entries: new Map(entries) };
 }
 
-export function isTree(value: unknown): value is Tree {
+function isTree(value: unknown): value is Tree {
   if (!isMapping(value) || !isMapping(value.at)) return false;
   return value.kind === 'scalar' || value.kind === 'list' || value.kind === 'mapping';
 }

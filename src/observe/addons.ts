@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { jsonIn } from '../base/json.js';
 import type { Kube } from '../kube/client.js';
 import { SYSTEM, type ConfigMap } from '../kube/objects.js';
 import { lastRevision, type Revision } from '../kube/releases.js';
@@ -56,12 +57,7 @@ export function recordPath(name: string): string {
 }
 
 function recordIn({ data }: ConfigMap): AddonRecord | undefined {
-  try {
-    return addonRecord.safeParse(JSON.parse(Buffer.from(data?.record ?? '', 'base64').toString())).data;
-  } catch (error) {
-    if (error instanceof SyntaxError) return undefined;
-    throw error;
-  }
+  return addonRecord.safeParse(jsonIn(Buffer.from(data?.record ?? '', 'base64').toString())).data;
 }
 
 async function stateOf(kube: Kube, record: AddonRecord | undefined): Promise<AddonState> {

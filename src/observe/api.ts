@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { jsonIn } from '../base/json.js';
 import { canonical } from '../cluster/addresses.js';
 import { ANNOTATIONS, TOKEN_DESCRIPTION } from '../cluster/layout.js';
 import type { Kube } from '../kube/client.js';
@@ -33,12 +34,7 @@ const managedSchema = z.object({
 });
 
 function managedOf(node: objects.Node): Managed | undefined {
-  try {
-    return managedSchema.safeParse(JSON.parse(node.metadata.annotations?.[ANNOTATIONS.managed] ?? 'null')).data;
-  } catch (error) {
-    if (error instanceof SyntaxError) return undefined;
-    throw error;
-  }
+  return managedSchema.safeParse(jsonIn(node.metadata.annotations?.[ANNOTATIONS.managed] ?? '')).data;
 }
 
 export function nodeState(node: objects.Node): NodeState {

@@ -1,5 +1,5 @@
 import type { Cluster } from '../cluster/cluster.js';
-import { foreignCluster } from '../plan/ownership.js';
+import { foreignHosts } from '../plan/ownership.js';
 import { certificatesOf, expiryProblems, isExpiring } from '../plan/recovery/expiry.js';
 import { worldOf } from '../plan/world.js';
 import { withSession } from './session.js';
@@ -14,10 +14,7 @@ export function checkCertificates(
   return withSession(cluster, options, async (session) => {
     const world = worldOf(cluster, await session.observe({ action: 'apply' }), session.materials, undefined);
     const held = certificatesOf(world);
-    const unknown = [
-      ...world.hosts.flatMap(({ problem }) => problem ?? []),
-      ...world.machines.flatMap((machine) => foreignCluster(world, machine) ?? []),
-    ];
+    const unknown = [...world.hosts.flatMap(({ problem }) => problem ?? []), ...foreignHosts(world)];
     const none = {
       code: 'no-cluster',
       message: 'No host of the file has a certificate.',

@@ -7,7 +7,7 @@ import type { Cluster } from '../cluster/cluster.js';
 import { API_PORT } from '../cluster/layout.js';
 import type { Settings } from '../cluster/settings.js';
 import { apiEndpoint, type Machine } from '../components/machine.js';
-import { foreignCluster } from '../plan/ownership.js';
+import { foreignCluster, foreignHosts } from '../plan/ownership.js';
 import { apiUnavailable } from '../plan/remove.js';
 import { controlPlanesOf, worldOf } from '../plan/world.js';
 import { withSession } from './session.js';
@@ -34,10 +34,7 @@ export function kubeconfig(cluster: Cluster, options: ConnectOptions = {}): Prom
     const ours = controlPlanesOf(world).filter((machine) => !foreignCluster(world, machine));
     const machine = ours.find(({ name }) => observed.hosts.get(name)?.api?.health === 'healthy');
     if (!machine) {
-      const reasons = [
-        ...world.hosts.flatMap(({ problem }) => problem ?? []),
-        ...world.machines.flatMap((each) => foreignCluster(world, each) ?? []),
-      ];
+      const reasons = [...world.hosts.flatMap(({ problem }) => problem ?? []), ...foreignHosts(world)];
       const absent = {
         code: 'no-cluster',
         message: 'No control plane of the file has this cluster.',

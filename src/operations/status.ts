@@ -4,7 +4,7 @@ import { isNode } from '../cluster/settings.js';
 import type { HostObservation } from '../observe/observed.js';
 import { calicoAilments } from '../plan/calico-status.js';
 import { installedVersion } from '../plan/node-update.js';
-import { foreignCluster } from '../plan/ownership.js';
+import { foreignHosts } from '../plan/ownership.js';
 import { controlPlaneAilment } from '../plan/repair.js';
 import { etcdUnavailable } from '../plan/wipe.js';
 import { controlPlanesOf, worldOf, type World } from '../plan/world.js';
@@ -121,7 +121,7 @@ export function status(cluster: Cluster, options: ConnectOptions = {}): Promise<
             },
           ]
         : [];
-    const foreign = world.machines.flatMap((machine) => foreignCluster(world, machine) ?? []);
+    const foreign = foreignHosts(world);
     const { addons, problems: addonProblems } = addonStatus(world);
     const { causes, problems: recoveryProblems, ...recovery } = recoveryStatus(world);
     const problems = [

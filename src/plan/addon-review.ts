@@ -28,7 +28,7 @@ export interface Reviews {
 }
 
 /** A preset stays in the form and at the version that runs, so that a new Kubewright upgrades nothing by itself. */
-export function keptPresets(states: ReadonlyMap<string, AddonState>): Map<string, Kept> {
+function keptPresets(states: ReadonlyMap<string, AddonState>): Map<string, Kept> {
   return new Map(
     [...states].flatMap(([name, { record }]): [string, Kept][] =>
       record?.preset ? [[name, { variant: record.preset.variant, version: record.chart?.version }]] : [],

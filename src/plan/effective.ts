@@ -9,7 +9,7 @@ import type { ControlPlaneRecord } from '../observe/records.js';
 import { keptCalico } from './calico-settings.js';
 
 /** Components keep their versions, except that an upgrade of Kubernetes moves them along. */
-export function versionsAfter(running: ControlPlaneRecord, kubernetes: string): ComponentVersions {
+function versionsAfter(running: ControlPlaneRecord, kubernetes: string): ComponentVersions {
   if (kubernetes === running.kubernetes.version) return running.versions;
   const suggested = componentVersionsFor(kubernetes);
   const names = Object.keys(suggested) as (keyof ComponentVersions)[];

@@ -46,6 +46,11 @@ export function foreignCluster({ settings, clusterId }: World, machine: Machine)
   };
 }
 
+/** The same, for every host that answered. */
+export function foreignHosts(world: World): Problem[] {
+  return world.machines.flatMap((machine) => foreignCluster(world, machine) ?? []);
+}
+
 export function foreignRuntime(machine: Machine): Problem | undefined {
   const { runtime } = machine.facts.foreign;
   if (runtime.length === 0 || !isNode(machine)) return undefined;

@@ -21,7 +21,7 @@ export interface Import {
 }
 
 /** Labelled only once unpacked, so the label marks an import that was whole. */
-export function importScript({ images, keep }: Import): string {
+function importScript({ images, keep }: Import): string {
   return sh`ctr -n k8s.io images import --local --platform ${`linux/${images[0]?.arch ?? ''}`} -
     for image in ${images.map(({ name }) => name)}; do
       ctr -n k8s.io images label "$image" ${PINNED}=pinned ${OURS}=true >/dev/null

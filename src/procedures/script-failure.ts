@@ -8,7 +8,7 @@ const TRANSIENT =
   /etcdserver: (request timed out|leader changed|no leader|too many requests|unhealthy cluster)|context deadline exceeded|connection reset by peer|unexpected EOF|TLS handshake timeout|i\/o timeout|http2: client connection lost|[Tt]oo [Mm]any [Rr]equests|the server is currently unable|the server was unable to return|\b50[0234] (Internal|Bad|Service|Gateway)|(7443|6443)[^\n]*(connection refused|EOF)|the object has been modified|Transaction .* is destructive/;
 
 /** Lines that look like errors, or else the last ones, without their log prefixes. */
-export function tellingLines(text: string, count = 4): string[] {
+function tellingLines(text: string, count = 4): string[] {
   const lines = text
     .split('\n')
     .filter(

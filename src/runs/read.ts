@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import type { z } from 'zod';
 import { hasCode, messageOf, Refusal, type Problem } from '../base/errors.js';
+import { jsonIn } from '../base/json.js';
 import type { RunEvent, RunResult } from '../runner/events.js';
 import { LOG_FORMAT, runsDirectory } from './log.js';
 import { eventSchema, formatSchema, headerSchema } from './schema.js';
@@ -33,15 +34,6 @@ function unreadable(file: string, message: string, next: string): Refusal {
   return new Refusal([{ code: 'run-unreadable', message, file, next }]);
 }
 
-function parseLine(line: string): unknown {
-  try {
-    return JSON.parse(line);
-  } catch (error) {
-    if (error instanceof SyntaxError) return undefined;
-    throw error;
-  }
-}
-
 function outcomeOf(result: RunResult | null): Outcome {
   if (!result) return 'unfinished';
   if (result.ok) return 'done';
@@ -49,11 +41,11 @@ function outcomeOf(result: RunResult | null): Outcome {
 }
 
 function eventsOf(lines: string[]): RunEvent[] {
-  return lines.flatMap((line) => eventSchema.safeParse(parseLine(line)).data ?? []);
+  return lines.flatMap((line) => eventSchema.safeParse(jsonIn(line)).data ?? []);
 }
 
 function summarise(path: string, firstLine: string, last: RunEvent | undefined): RunSummary {
-  const first = parseLine(firstLine);
+  const first = jsonIn(firstLine);
   const format = formatSchema.safeParse(first).data?.format;
   if (format !== undefined && format > LOG_FORMAT) {
     throw unreadable(path, `This log has format ${format}, from a newer Kubewright.`, 'Upgrade Kubewright to read it.');

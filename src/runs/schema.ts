@@ -5,11 +5,11 @@ import { z } from 'zod';
 const time = z.iso.datetime();
 const about = { time, id: z.string(), host: z.string().nullable() };
 
-const problem = z.object({
+export const problem = z.object({
   code: z.string(),
   message: z.string(),
   file: z.string().optional(),
-  line: z.number().optional(),
+  line: z.int().optional(),
   host: z.string().optional(),
   step: z.string().optional(),
   evidence: z.array(z.string()).optional(),

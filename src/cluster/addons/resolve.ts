@@ -13,7 +13,7 @@ function ownChart({ chart, repo, version = '' }: AddonSpec): Chart | undefined {
   return repo === undefined ? { from: 'path', path: chart } : { from: 'repo', name: chart, version, repo };
 }
 
-export function resolveAddon(name: string, settings: Settings, kept: Kept = {}): Addon {
+function resolveAddon(name: string, settings: Settings, kept: Kept = {}): Addon {
   const spec = settings.addons?.[name] ?? {};
   const preset = isPreset(name, spec)
     ? PRESETS.get(name)?.(settings, { variant: kept.variant, version: spec.version ?? kept.version })

@@ -5,7 +5,7 @@ import { API_PORT } from '../layout.js';
 import type { AzureSpec } from './schema.js';
 
 const PLACE_KEYS = ['subscription', 'resourceGroup', 'location'] as const;
-export const DEFAULT_USER = 'kubewright';
+const DEFAULT_USER = 'kubewright';
 
 export type Place = Required<Pick<AzureSpec, (typeof PLACE_KEYS)[number]>>;
 export type PublicPart = 'bastion' | 'api' | 'ingress';

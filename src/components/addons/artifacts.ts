@@ -46,7 +46,7 @@ export function downloadsOf({ chart, manifests }: Addon): Fetchable[] {
 }
 
 /** The charts that the settings install. `kept` is what a running cluster has, if that is known. */
-export function addonCharts(settings: Settings, kept?: ReadonlyMap<string, Kept>): (Addon & { chart: Chart })[] {
+function addonCharts(settings: Settings, kept?: ReadonlyMap<string, Kept>): (Addon & { chart: Chart })[] {
   return addonsOf(settings, kept).flatMap(({ chart, ...addon }) => (chart ? { ...addon, chart } : []));
 }
 

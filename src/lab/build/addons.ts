@@ -6,7 +6,7 @@ import { condaPrograms } from './packages.js';
 import { publish } from './releases.js';
 import { PLATFORM } from './versions.js';
 
-export const TRAEFIK_VERSION = '3.7.1';
+const TRAEFIK_VERSION = '3.7.1';
 
 export async function helmProgram(cache: BuildCache): Promise<string> {
   const recipe = { packages: ['kubernetes-helm'], version: HELM_VERSION, programs: ['helm'] };

@@ -8,7 +8,7 @@ import { merge, share } from './files.js';
 import { buildImage, type ImageRecipe } from './oci.js';
 import { tools, unpacked } from './packages.js';
 
-export const OPERATOR_IMAGE = 'docker.io/library/kubewright:lab';
+const OPERATOR_IMAGE = 'docker.io/library/kubewright:lab';
 
 const HOME = 'opt/kubewright';
 const USER = 65532;

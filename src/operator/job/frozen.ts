@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { jsonIn } from '../../base/json.js';
 import { PLAYBOOKS } from '../../formats/playbook.js';
 import { refusal } from '../../formats/source.js';
 import { FORMAT, operationSpec } from '../resources/schema.js';
@@ -58,12 +59,7 @@ export type Frozen = z.output<typeof frozen>;
 
 /** Undefined for text that is not JSON, or not of this shape and format. */
 export function parseStored<T>(schema: z.ZodType<T>, text: string): T | undefined {
-  try {
-    return schema.safeParse(JSON.parse(text)).data;
-  } catch (error) {
-    if (error instanceof SyntaxError) return undefined;
-    throw error;
-  }
+  return schema.safeParse(jsonIn(text)).data;
 }
 
 export function parseFrozen(text: string): Frozen {

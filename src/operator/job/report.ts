@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import type { Problem } from '../../base/errors.js';
-import { FORMAT, problem, stepResult } from '../resources/schema.js';
+import { problem } from '../../runs/schema.js';
+import { FORMAT, stepResult } from '../resources/schema.js';
 import { decoded, parseStored } from './frozen.js';
 
 // What built-in steps tell the operator. It lies in a Secret, since it holds the kubeconfig.

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import type { Metadata } from '../../kube/objects.js';
+import { problem } from '../../runs/schema.js';
 
 // Kubean's fields keep Kubean's types, so that the API server accepts whatever it accepted under Kubean.
 
@@ -37,17 +38,6 @@ export const operationSpec = action.extend({
   varsConfRef: ref.optional().describe("Replaces the Cluster's"),
   sshAuthRef: ref.optional().describe("Replaces the Cluster's"),
   entrypointSHRef: ref.optional().describe('Not supported; use a shell action'),
-});
-
-export const problem = z.object({
-  code: z.string(),
-  message: z.string(),
-  file: z.string().optional(),
-  line: z.int().optional(),
-  host: z.string().optional(),
-  step: z.string().optional(),
-  evidence: z.array(z.string()).optional(),
-  next: z.string().optional(),
 });
 
 export const stepResult = z.object({

@@ -2,7 +2,7 @@ import { backupComponent } from '../../components/backup.js';
 import { hasRole } from '../../cluster/settings.js';
 import { backUp, removeSchedule } from '../../procedures/recovery/backup.js';
 import type { BackupIntent } from '../intent.js';
-import { foreignCluster } from '../ownership.js';
+import { foreignCluster, foreignHosts } from '../ownership.js';
 import { componentStep } from '../prepare.js';
 import { etcdUnavailable } from '../wipe.js';
 import { disasters } from './state.js';
@@ -16,7 +16,7 @@ export function planBackup(world: World, { to }: BackupIntent): void {
     .filter((machine) => !foreignCluster(world, machine))
     .sort((left, right) => keyCount(right) - keyCount(left));
   const { record: host, controlPlane } = source?.facts ?? {};
-  draft.problems.push(...world.machines.flatMap((machine) => foreignCluster(world, machine) ?? []));
+  draft.problems.push(...foreignHosts(world));
   const [disaster] = disasters(world).filter((problem) => problem.host === undefined);
   if (disaster) {
     draft.problems.push(disaster);

@@ -3,7 +3,7 @@ import type { Machine } from '../../components/machine.js';
 import type { Context } from '../../procedures/context.js';
 import * as renewal from '../../procedures/recovery/certificates.js';
 import type { After } from '../draft.js';
-import { foreignCluster } from '../ownership.js';
+import { foreignHosts } from '../ownership.js';
 import { batchesOf } from '../stages.js';
 import { controlPlanesOf, isEtcdMember, membersOf, type World } from '../world.js';
 import { certificatesOf, describeExpiry, dueOn, expiryProblems, otherRemedy } from './expiry.js';
@@ -128,7 +128,7 @@ export function planExpiredCore(world: World): boolean {
 /** `certs renew`: every host in the limit, whenever its certificates expire. */
 export function planRenewal(world: World): void {
   const { draft, hosts } = world;
-  draft.problems.push(...world.machines.flatMap((machine) => foreignCluster(world, machine) ?? []));
+  draft.problems.push(...foreignHosts(world));
   for (const { host, problem, stray } of hosts) {
     if (!problem || stray || !world.inLimit(host.name)) continue;
     draft.problems.push({

@@ -7,7 +7,7 @@ import { foreignCluster } from '../ownership.js';
 import type { World } from '../world.js';
 
 export const DAY_MS = 86_400_000;
-export const RENEW_WITHIN_DAYS = 30;
+const RENEW_WITHIN_DAYS = 30;
 
 export type Held = Certificate & { host: string };
 

@@ -6,7 +6,7 @@ import { wakeSurvivor } from '../../procedures/recovery/etcd.js';
 import { deleteLostNodes } from '../../procedures/recovery/nodes.js';
 import type { After } from '../draft.js';
 import type { RecoverIntent } from '../intent.js';
-import { foreignCluster } from '../ownership.js';
+import { foreignHosts } from '../ownership.js';
 import { componentStep } from '../prepare.js';
 import { nameList } from '../skew.js';
 import { controlPlanesOf, isEtcdMember, isJoined, placeOfMachine, type World } from '../world.js';
@@ -57,7 +57,7 @@ function stillAnswering({ observed }: World, name: string): Problem | undefined 
 
 function checkNamed(world: World, lost: string[], silent: string[]): void {
   const { draft } = world;
-  draft.problems.push(...world.machines.flatMap((machine) => foreignCluster(world, machine) ?? []));
+  draft.problems.push(...foreignHosts(world));
   draft.problems.push(...lost.flatMap((name) => stillAnswering(world, name) ?? []));
   const unreachable = world.hosts.filter(
     ({ host, problem }) => problem && host.roles.some((role) => role !== 'worker'),

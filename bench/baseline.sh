@@ -162,9 +162,11 @@ join() {
     --ignore-preflight-errors=$waived ${*:2}" <<<"$discovery"
 }
 
-# A bridge on the node, and a route to each of the other nodes' pods.
+# A bridge on the node, and a route to each of the other nodes' pods. kube-proxy comes first: a CoreDNS that starts
+# before it loses 30 s.
 wire() {
   local node
+  poll 'iptables -w -t nat -S KUBE-SERVICES 2>/dev/null | grep -q 10.96.0.1/32' "$1"
   on "$1" bash -e <<EOF
 $(for node in "${!range[@]}"; do [ "$node" = "$1" ] || echo "ip route replace ${range[$node]} via ${address[$node]}"; done)
 cat >/etc/cni/net.d/10-bridge.conflist <<END

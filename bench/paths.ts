@@ -1,3 +1,4 @@
+import { existsSync } from 'node:fs';
 import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -13,7 +14,10 @@ export const OWN_FOLDERS = {
 
 export async function inScratchFolder(work: (folder: string) => Promise<void>): Promise<void> {
   const folder = await mkdtemp(join(tmpdir(), 'kubewright-bench-'));
-  await work(folder);
-  // Not after a failure: a lab that could not be taken down needs its record.
-  await rm(folder, { recursive: true });
+  try {
+    await work(folder);
+  } finally {
+    // A lab that could not be taken down needs its record.
+    if (!existsSync(join(folder, 'lab'))) await rm(folder, { recursive: true });
+  }
 }

@@ -21,7 +21,7 @@ export function median(values: number[]): number {
   return middle.reduce((sum, value) => sum + value, 0) / middle.length;
 }
 
-const figure = (value: number): string => value.toPrecision(3);
+const figure = (value: number): string => (Number.isNaN(value) ? '-' : value.toPrecision(3));
 
 /** The measurements so far. The file is written after each, so an interrupted benchmark keeps them. */
 export class Results {
@@ -41,8 +41,8 @@ export class Results {
       name,
       String(runs.length),
       figure(seconds),
-      Number.isNaN(baselineSeconds) ? '-' : `${figure(baselineSeconds)} (${CASES[name].baseline})`,
-      Number.isNaN(ratio) ? '-' : figure(ratio),
+      `${figure(baselineSeconds)} (${CASES[name].baseline})`,
+      figure(ratio),
       `${target}${ratio > target ? ', missed' : ''}`,
       peakMb?.toFixed(0) ?? '-',
     ]);

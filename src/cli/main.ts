@@ -8,6 +8,7 @@ import { registerChanges } from './commands/changes.js';
 import { registerEtcd } from './commands/etcd.js';
 import { registerInit } from './commands/init.js';
 import { registerLab } from './commands/lab.js';
+import { registerOperator } from './commands/operator.js';
 import { registerPlaybook } from './commands/playbook.js';
 import { registerRuns } from './commands/runs.js';
 import { registerStatus } from './commands/status.js';
@@ -48,6 +49,7 @@ function createProgram(): Command {
     registerBundle,
     registerPlaybook,
     registerAzure,
+    registerOperator,
     registerLab,
   ])
     register(program);

@@ -36,13 +36,19 @@ function preflightFlag({ settings }: Context): string {
   return `--ignore-preflight-errors=${['DirAvailable--var-lib-etcd', ...names].join(',')}`;
 }
 
-function startScript({ settings }: Context, machine: Machine, record: ControlPlaneRecord | undefined): string {
+function startScript(
+  { settings }: Context,
+  machine: Machine,
+  record: ControlPlaneRecord | undefined,
+  moreFlags: string[] = [],
+): string {
   const taints = taintsOf(machine).map(taintText).join(',');
   // A kubelet that does not rotate starts no pod until it has its certificate, which its own API server is to give.
   const wouldWait = record !== undefined && settings.kubernetes.kubelet?.config?.rotateCertificates === false;
   const flags = [
     ...(taints ? [`--register-with-taints=${taints}`] : []),
     ...(wouldWait ? ['--rotate-certificates=true'] : []),
+    ...moreFlags,
   ];
   return [
     // A kubelet that finds no manifest directory at its start notices new manifests only every 20 s.
@@ -126,6 +132,14 @@ async function sharedKeys(context: Context, source: string, record: ControlPlane
   );
 }
 
+/**
+ * kubeadm points a control plane's kubelet at its own API server, which that kubelet has yet to start, so it backs off
+ * for up to half a minute. The local proxy answers at once. A load balancer may not take a backend's own connections.
+ */
+function bootstrapFlags(record: ControlPlaneRecord | undefined): string[] {
+  return record && record.kubernetes.endpoint === undefined ? [`--bootstrap-kubeconfig=${DISCOVERY}`] : [];
+}
+
 export interface Join {
   machine: Machine;
   /** A healthy control plane. */
@@ -152,7 +166,8 @@ export async function join(context: Context, { machine, source, record }: Join):
     await withJoinToken(context, name, (token) => {
       const files = joinFiles(context, machine, { token, ca, controlPlane: record !== undefined });
       const run = sh`trap 'rm -f ${JOIN_CONFIG} ${DISCOVERY}' EXIT\nkw_kubeadm_watched join --config ${JOIN_CONFIG} ${preflightFlag(context)}\nkw_joined`;
-      return job(context, name, `kw_membership joining\n${startScript(context, machine, record)}${keys}${files}${run}`);
+      const start = startScript(context, machine, record, bootstrapFlags(record));
+      return job(context, name, `kw_membership joining\n${start}${keys}${files}${run}`);
     });
   }
   await revokeTokens(context, [tokenSecretOf(name)]);

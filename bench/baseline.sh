@@ -76,7 +76,8 @@ EOF
 
 prepare() {
   connect "$1"
-  [ ${#control_planes[@]} -eq 1 ] || install_haproxy "$1"
+  { [ ${#control_planes[@]} -eq 1 ] || install_haproxy "$1"; } &
+  local haproxy=$!
   send "$1" runtime /usr/local/bin containerd containerd-shim-runc-v2 ctr runc
   send "$1" cni /opt/cni/bin bridge host-local loopback portmap
   send_kubernetes "$1" /usr/local/bin
@@ -121,6 +122,7 @@ EOF
   local more=("pause:$pause" "coredns/coredns:v$coredns")
   ! is_control_plane "$1" || more+=("etcd:$etcd-0")
   pull "$1" "${more[@]}"
+  wait $haproxy
 }
 
 init() {
@@ -162,17 +164,16 @@ join() {
     --ignore-preflight-errors=$waived ${*:2}" <<<"$discovery"
 }
 
-# A bridge on the node, and a route to each of the other nodes' pods. kube-proxy comes first: a CoreDNS that starts
-# before it loses 30 s.
-wire() {
-  local node
+# kube-proxy comes first: a CoreDNS that starts before it loses 30 s.
+bridge() {
+  local pods
   poll 'iptables -w -t nat -S KUBE-SERVICES 2>/dev/null | grep -q 10.96.0.1/32' "$1"
+  pods=$(poll "$kubectl get node $1 -o 'jsonpath={.spec.podCIDR}' | grep /")
   on "$1" bash -e <<EOF
-$(for node in "${!range[@]}"; do [ "$node" = "$1" ] || echo "ip route replace ${range[$node]} via ${address[$node]}"; done)
 cat >/etc/cni/net.d/10-bridge.conflist <<END
 {"cniVersion": "0.4.0", "name": "bridge", "plugins": [
   {"type": "bridge", "bridge": "cni0", "isGateway": true, "ipMasq": true,
-   "ipam": {"type": "host-local", "subnet": "${range[$1]}", "routes": [{"dst": "0.0.0.0/0"}]}},
+   "ipam": {"type": "host-local", "subnet": "$pods", "routes": [{"dst": "0.0.0.0/0"}]}},
   {"type": "portmap", "capabilities": {"portMappings": true}}]}
 END
 EOF
@@ -184,6 +185,18 @@ read_ranges() {
   listing=$(poll "list=\$($kubectl get nodes --no-headers -o custom-columns=N:.metadata.name,R:.spec.podCIDR) &&
     [ \$(grep -c / <<<\"\$list\") = $1 ] && echo \"\$list\"")
   while read -r node pods; do range[$node]=$pods; done <<<"$listing"
+}
+
+route() {
+  local node
+  for node in "${!range[@]}"; do
+    [ "$node" = "$1" ] || echo "route replace ${range[$node]} via ${address[$node]}"
+  done | on "$1" ip -batch -
+}
+
+join_worker() {
+  join "$1"
+  bridge "$1"
 }
 
 await_ready() { on "$first" "$kubectl wait --for=condition=Ready --timeout=5m node $*"; }
@@ -200,13 +213,19 @@ install() {
   init
   set_corefile &
   pids+=($!)
-  invite
-  in_parallel join "${workers[@]}" &
+  bridge "$first" &
   pids+=($!)
-  for host in "${control_planes[@]:1}"; do join "$host" --control-plane --certificate-key "$certificate_key"; done
-  await_all "${pids[@]}"
+  invite
+  in_parallel join_worker "${workers[@]}" &
+  pids+=($!)
+  for host in "${control_planes[@]:1}"; do
+    join "$host" --control-plane --certificate-key "$certificate_key"
+    bridge "$host" &
+    pids+=($!)
+  done
   read_ranges ${#nodes[@]}
-  in_parallel wire "${nodes[@]}"
+  in_parallel route "${nodes[@]}"
+  await_all "${pids[@]}"
   await_ready --all
   await_dns
 }
@@ -217,9 +236,9 @@ add_worker() {
   connect "$first"
   invite
   wait $!
-  join "$1"
+  join_worker "$1"
   read_ranges $((${#control_planes[@]} + ${#workers[@]} + 1))
-  wire "$1"
+  route "$1"
   await_ready "$1"
   await_dns "$1"
 }

@@ -53,7 +53,7 @@ for (const megabytes of [200, 2000]) {
     network: { plugin: 'bridge' },
     artifacts: { mirror, registries: { 'registry.k8s.io': { mirrors: [mirror] } } },
   };
-  const main = new URL('cli/main.js', dist).pathname;
+  const main = new URL('bin/kubewright.js', dist).pathname;
   const commands = {
     create: [main, 'bundle', 'create', '--to', 'bundle.tar'],
     verify: [main, 'bundle', 'verify', 'bundle.tar'],

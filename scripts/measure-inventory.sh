@@ -1,7 +1,7 @@
 #!/bin/sh
 # Times `validate` on Kubespray inventories of 5,000 hosts. Needs a build and GNU time.
 set -eu
-main=${1:-dist/cli/main.js}
+main=${1:-dist/bin/kubewright.js}
 folder=$(mktemp -d)
 trap 'rm -r "$folder"' EXIT
 

@@ -24,7 +24,7 @@ export function outputOption(command: Command): Command {
 
 export function clusterOptions(command: Command): Command {
   command
-    .option('-f, --file <file>', 'a cluster file, an inventory or its folder', DEFAULT_FILE)
+    .option('-f, --file <file>', 'a cluster file, an inventory or its folder, or Azure parameters', DEFAULT_FILE)
     .option('--set <path=value>', 'override a setting; the value is YAML (repeatable)', collect);
   return outputOption(command)
     .option('-e, --extra-vars <vars>', 'inventory variables: key=value, JSON or @file (repeatable)', collect)

@@ -53,7 +53,7 @@ async function init(flags: InitFlags): Promise<void> {
 export function registerInit(program: Command): void {
   const command = clusterOptions(program.command('init'))
     .description('write a cluster file')
-    .option('--from <inventory>', 'convert a Kubespray, kubeasz or openshift-ansible inventory')
+    .option('--from <inventory>', 'convert a Kubespray, kubeasz or openshift-ansible inventory, or Azure parameters')
     .action(init);
   const file = command.options.find((option) => option.long === '--file');
   if (file) file.description = 'the file to write, or - for standard output';

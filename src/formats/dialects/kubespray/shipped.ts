@@ -118,7 +118,7 @@ export const REASONS: [RegExp, string][] = [
   [/^download_|^local_release_dir$/, 'Files are downloaded once, on this machine, and sent to the hosts.'],
   [/_download_url$/, 'Kubewright does not download this file.'],
   [/^(ntp|chrony)_/, 'Time is not configured; preflight checks that the clocks agree.'],
-  [/^auto_renew_certificates/, 'No timer is installed; upgrades renew the certificates.'],
+  [/^auto_renew_certificates/, 'No timer is installed; apply renews the certificates that are due.'],
   [/^(kube|system)_reserved/, 'Resources are reserved, but without cgroups of their own.'],
   [/^etcd_member_name$/, 'An etcd member is named after its host.'],
   [/^override_system_hostname$/, "The host name is left alone; the node gets the inventory's name."],

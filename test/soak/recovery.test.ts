@@ -131,10 +131,9 @@ describe('three control planes', () => {
 
   it('goes on from the one survivor, with every write that it had applied', async () => {
     await stopHost(rig.lab.directory, 'cp1');
-    await eventually(
-      async () => (await rig.ssh('cp3', 'kubectl --kubeconfig /etc/kubernetes/admin.conf get --raw /readyz')).stdout,
-    ).toBe('ok');
-    await note('note-last');
+    // A write times out while the other two elect a leader, and may have gone through all the same.
+    const write = 'kubectl --kubeconfig /etc/kubernetes/admin.conf create configmap note-last -n kube-node-lease 2>&1';
+    await eventually(async () => (await rig.ssh('cp3', write)).stdout).toMatch(/created|already exists/);
     expect((await refusal(['etcd', 'recover', 'cp1'])).code).toBe('etcd-has-quorum');
     await stopHost(rig.lab.directory, 'cp2');
     const lost = { code: 'etcd-quorum-lost', next: expect.stringContaining('kubewright etcd recover cp1 cp2') };

@@ -7,7 +7,7 @@ kw_await() {
   local deadline=$((SECONDS + WAIT))
   until "$@"; do
     [ $SECONDS -lt $deadline ] || return 1
-    sleep 0.2
+    sleep 0.1
   done
 }
 

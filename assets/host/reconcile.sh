@@ -2,10 +2,12 @@
 # components/NAME lists what it owns. undo/NAME exists from the first change until a commit or a rollback.
 records=/var/lib/kubewright
 
+kw_parent() { [ -d "${1%/*}" ] || mkdir -p "${1%/*}"; }
+
 # Replaces PATH with standard input in one step.
 kw_write() {
   local temporary=${1%/*}/.${1##*/}.new
-  mkdir -p "${1%/*}" && (umask 077 && cat >"$temporary") && chmod "$2" "$temporary" && sync "$temporary" && mv -fT "$temporary" "$1"
+  kw_parent "$1" && (umask 077 && exec cat >"$temporary") && chmod "$2" "$temporary" && sync "$temporary" && mv -fT "$temporary" "$1"
 }
 
 kw_membership() { echo "$1" | kw_write $records/membership 600; }
@@ -14,23 +16,32 @@ kw_begin() {
   list=$records/components/$1 undo=$records/undo/$1
   mkdir -p "$undo" $records/components
   rm -f "$undo/restarted"
-  touch "$list"
+  touch "$list" "$undo/paths"
   kw_keep "$list"
 }
 
 # Remembers how a path was before the change, unless an earlier try already did.
 kw_keep() {
-  grep -qsFx -- "$1" "$undo/paths" && return
+  local kept
+  while IFS= read -r kept; do [ "$kept" != "$1" ] || return 0; done <"$undo/paths"
   if [ -e "$1" ] || [ -L "$1" ]; then cp -a --parents --remove-destination -- "$1" "$undo/"; fi
   echo "$1" >>"$undo/paths"
 }
 
-kw_listed() { awk -v path="$1" '$2 == path { found = 1 } END { exit !found }' "$list"; }
+kw_listed() {
+  local path
+  while read -r _ path _; do [ "$path" != "$1" ] || return 0; done <"$list"
+  return 1
+}
 
 kw_relist() {
-  awk -v path="$1" '$2 != path' "$list" >"$undo/list"
-  if [ $# -gt 1 ]; then echo "$2" >>"$undo/list"; fi
-  mv -f "$undo/list" "$list"
+  if kw_listed "$1"; then
+    awk -v path="$1" '$2 != path' "$list" >"$undo/list"
+    if [ $# -gt 1 ]; then echo "$2" >>"$undo/list"; fi
+    mv -f "$undo/list" "$list"
+  elif [ $# -gt 1 ]; then
+    echo "$2" >>"$list"
+  fi
 }
 
 # Takes a path over. What someone else had there is set aside, and comes back when the path is dropped.
@@ -49,13 +60,13 @@ kw_file() {
 
 kw_link() {
   kw_own link "$1" "$2"
-  mkdir -p "${1%/*}" && ln -sfn "$2" "$1.new" && mv -fT "$1.new" "$1"
+  kw_parent "$1" && ln -sfn "$2" "$1.new" && mv -fT "$1.new" "$1"
 }
 
 # For programs that containers mount, where a symbolic link would dangle.
 kw_copy() {
   kw_own copy "$1" "$2"
-  mkdir -p "${1%/*}" && rm -f "$1"
+  kw_parent "$1" && rm -f "$1"
   ln "$2" "$1" 2>/dev/null || cp "$2" "$1"
 }
 
@@ -113,6 +124,17 @@ kw_remove() {
   done <"$list"
   while read -r kind path _; do [ "$kind" = unit ] || kw_release "$path"; done <"$list"
   rm -rf "$list" "$records/undo/$1"
+}
+
+# systemd finds a new unit by itself, unless it has already looked for one of that name.
+kw_load() {
+  local unit state
+  for unit; do
+    state=$(systemctl show -p FragmentPath,NeedDaemonReload "$unit")
+    [[ $state == *"=/etc/systemd/system/$unit"* && $state == *Reload=no* ]] && continue
+    systemctl daemon-reload
+    return
+  done
 }
 
 # Runs a systemctl verb, and on failure shows why.

@@ -16,7 +16,7 @@ export async function waitFor<T>(
   options: WaitOptions,
 ): Promise<T> {
   const deadline = Date.now() + options.timeoutMs;
-  for (let pause = FIRST_PAUSE_MS; ; pause = Math.min(pause * 1.5, LONGEST_PAUSE_MS)) {
+  for (let pause = FIRST_PAUSE_MS; ; pause = Math.min(pause * 1.15, LONGEST_PAUSE_MS)) {
     options.signal?.throwIfAborted();
     const value = await check();
     if (value !== undefined && value !== false) return value;

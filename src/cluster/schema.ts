@@ -65,6 +65,7 @@ const kubernetes = z
     imageRepository: z.string().regex(/^\w[\w.:/-]*$/, 'must be a registry, with or without a path'),
     certificateNames: z.array(z.string().regex(/^(\*\.)?[\w:][\w.:-]*$/, 'must be a host name or an IP address')),
     certificateValidity: field.duration,
+    keyAlgorithm: z.enum(['ECDSA-P256', 'RSA-2048', 'RSA-3072', 'RSA-4096']),
     featureGates: z.record(z.string().regex(/^[A-Za-z0-9]+$/, 'must be the name of a feature gate'), z.boolean()),
     apiServer: controlPlaneComponent,
     controllerManager: controlPlaneComponent,

@@ -36,7 +36,12 @@ function builtInDefaults(version: string, hosts: HostSpec[]): Omit<Settings, 'na
   return {
     apiVersion: 'kubewright/v1',
     kind: 'Cluster',
-    kubernetes: { version, imageRepository: 'registry.k8s.io', kubeProxy: { mode: 'iptables' } },
+    kubernetes: {
+      version,
+      imageRepository: 'registry.k8s.io',
+      keyAlgorithm: 'ECDSA-P256',
+      kubeProxy: { mode: 'iptables' },
+    },
     versions: componentVersionsFor(version),
     etcd: { mode: hosts.some((host) => hasRole(host, 'etcd')) ? 'dedicated' : 'stacked', prefix: '/registry' },
     network: {
@@ -64,6 +69,9 @@ export function settingsOf(cluster: Cluster, running: PartialSpec = {}): Setting
   const base = { name: spec.name, ...builtInDefaults(version, hosts) };
   return { ...merge(base, defaults, azureDefaults(spec), running, spec), hosts };
 }
+
+/** kubeadm's default, which a control plane's record leaves unsaid. */
+export const KUBEADM_KEYS = 'RSA-2048';
 
 export function hasRole(host: { roles: Role[] }, role: Role): boolean {
   return host.roles.includes(role);

@@ -1,7 +1,7 @@
 import { fingerprint, stableJson } from '../base/digest.js';
 import { splitEndpoint } from '../cluster/addresses.js';
 import * as layout from '../cluster/layout.js';
-import type { Settings } from '../cluster/settings.js';
+import { KUBEADM_KEYS, type Settings } from '../cluster/settings.js';
 import { RECORD_FORMAT, type ControlPlaneRecord, type EncryptionKey } from '../observe/records.js';
 import { file, SECRET, type Component, type ManagedFile } from './component.js';
 import * as kubeadm from './kubeadm-config.js';
@@ -30,7 +30,7 @@ export function controlPlaneRecord(
   settings: Settings,
   { etcdEndpoints, keys, materials }: Surroundings,
 ): ControlPlaneRecord {
-  const { kubelet, encryption, externalEndpoint, ...kubernetes } = settings.kubernetes;
+  const { kubelet, encryption, externalEndpoint, keyAlgorithm, ...kubernetes } = settings.kubernetes;
   const { calico, nodeAddressFrom, ...network } = settings.network;
   const { calico: calicoVersion, ...versions } = settings.versions;
   const { mode, prefix } = settings.etcd;
@@ -44,7 +44,11 @@ export function controlPlaneRecord(
   return {
     format: RECORD_FORMAT,
     name: settings.name,
-    kubernetes: { ...kubernetes, certificateNames: [...names].sort() },
+    kubernetes: {
+      ...kubernetes,
+      ...(keyAlgorithm !== KUBEADM_KEYS && { keyAlgorithm }),
+      certificateNames: [...names].sort(),
+    },
     versions,
     network,
     etcd: {

@@ -13,6 +13,8 @@ export const AUDIT_POLICY = `${layout.API_SERVER_FILES}/audit-policy.yaml`;
 const AUDIT_LOGS = '/var/log/kubernetes/audit';
 /** At its default of 20 requests a second, a new leader spends 5 s fetching its controllers' tokens before any acts. */
 const CONTROLLER_RATE = { 'kube-api-qps': '100', 'kube-api-burst': '200' };
+/** At the default of 2 s, a free lease lies idle for up to 4.4 s. */
+const ELECTION = { 'leader-elect-retry-period': '1s' };
 
 type Document = Record<string, unknown>;
 type Volume = NonNullable<ComponentSpec['volumes']>[number];
@@ -110,6 +112,7 @@ export function clusterConfiguration(record: ControlPlaneRecord): Document {
     controlPlaneEndpoint: apiEndpoint(kubernetes),
     imageRepository: kubernetes.imageRepository,
     certificateValidityPeriod: kubernetes.certificateValidity,
+    encryptionAlgorithm: kubernetes.keyAlgorithm,
     networking: {
       podSubnet: network.pods.join(','),
       serviceSubnet: network.services.join(','),
@@ -119,10 +122,10 @@ export function clusterConfiguration(record: ControlPlaneRecord): Document {
     apiServer: apiServer(record),
     controllerManager: component(
       record,
-      { args: { ...CONTROLLER_RATE, ...(Object.fromEntries(masks) as Record<string, string>) } },
+      { args: { ...CONTROLLER_RATE, ...ELECTION, ...(Object.fromEntries(masks) as Record<string, string>) } },
       kubernetes.controllerManager,
     ),
-    scheduler: component(record, {}, kubernetes.scheduler),
+    scheduler: component(record, { args: ELECTION }, kubernetes.scheduler),
     dns: dnsImage(record),
     proxy: { disabled: kubernetes.kubeProxy.mode === 'none' },
   };

@@ -144,17 +144,3 @@ export function change(cluster: Cluster, intent: Intent, options: ChangeOptions)
     return outcome;
   });
 }
-
-/** Writes a backup to a file on this machine. It changes nothing in the cluster, so nobody is asked. */
-export function backup(
-  cluster: Cluster,
-  { to, password }: { to: string; password?: string },
-  options: ConnectOptions = {},
-): Promise<Outcome> {
-  const backupPassword = password ?? options.backupPassword;
-  return change(
-    cluster,
-    { action: 'backup', to },
-    { ...options, backupPassword, confirm: () => Promise.resolve(true) },
-  );
-}

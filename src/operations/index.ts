@@ -1,4 +1,4 @@
 export { checkCertificates } from './certificates.js';
-export { backup, change, preview, type Outcome } from './change.js';
+export { change, preview, type Outcome } from './change.js';
 export { kubeconfig } from './kubeconfig.js';
 export { status } from './status.js';

@@ -11,7 +11,7 @@ import type { HelmPlace } from '../procedures/addons/helm.js';
 import { awaitPodNetwork } from '../procedures/addons/network.js';
 import { removeAddon } from '../procedures/addons/remove.js';
 import { fetchAddon } from '../procedures/addons/sources.js';
-import { stage } from '../procedures/prepare.js';
+import { stage } from '../procedures/stage.js';
 import { remarksOn, reviewAddons, type Review } from './addon-review.js';
 import { summarise, type After } from './draft.js';
 import type { ApplyIntent } from './intent.js';

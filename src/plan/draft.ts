@@ -5,7 +5,7 @@ import type { Machine } from '../components/machine.js';
 import { assumeInstalled, changeFor, type Change } from '../components/reconcile.js';
 import type { Installed } from '../observe/facts.js';
 import type { Context } from '../procedures/context.js';
-import { fetchArtifact } from '../procedures/prepare.js';
+import { fetchArtifact } from '../procedures/stage.js';
 import type { Step } from '../runner/step.js';
 
 /** Step ids to wait for. */
@@ -32,6 +32,7 @@ export class Draft {
   /** With a bundle: Kubernetes' images for each host that is installed or upgraded. */
   readonly images = new Map<string, string[]>();
   continues = false;
+  together = 0;
   /** The last restart outside a rollout, for the next such one to wait for. */
   lastRestart: string | undefined;
   private readonly ids = new Set<string>();

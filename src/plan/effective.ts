@@ -1,7 +1,7 @@
 import type { Problem } from '../base/errors.js';
 import { merge } from '../base/merge.js';
 import type { Cluster, PartialSpec } from '../cluster/cluster.js';
-import { isNode, settingsOf, type Settings } from '../cluster/settings.js';
+import { isNode, KUBEADM_KEYS, settingsOf, type Settings } from '../cluster/settings.js';
 import { componentVersionsFor, newest, type ComponentVersions } from '../cluster/versions.js';
 import { runningRecord } from '../observe/hosts.js';
 import type { Observed } from '../observe/observed.js';
@@ -21,10 +21,10 @@ function versionsAfter(running: ControlPlaneRecord, kubernetes: string): Compone
 
 /** What a running cluster keeps where the file is silent. */
 function kept(cluster: Cluster, running: ControlPlaneRecord): PartialSpec {
-  const { version, kubeProxy } = running.kubernetes;
+  const { version, keyAlgorithm = KUBEADM_KEYS, kubeProxy } = running.kubernetes;
   const { dns, ...network } = running.network;
   return {
-    kubernetes: { version, kubeProxy: { mode: kubeProxy.mode } },
+    kubernetes: { version, keyAlgorithm, kubeProxy: { mode: kubeProxy.mode } },
     versions: versionsAfter(running, cluster.spec.kubernetes?.version ?? version),
     network: { ...network, dns: { domain: dns.domain } },
     etcd: { mode: running.etcd.mode, prefix: running.etcd.prefix },

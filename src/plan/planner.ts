@@ -55,7 +55,7 @@ export function plan(cluster: Cluster, observed: Observed, { intent, limit, mate
   if (held) draft.problems.push(lockedProblem(held.name, held.facts.lockHolder ?? ''));
   else planFor(world, intent);
 
-  const { problems, warnings, continues } = draft;
+  const { problems, warnings, continues, together } = draft;
   const steps = problems.length > 0 ? [] : draft.steps;
   const changed = new Set(steps.map(({ host }) => host));
   const leaving = new Set(steps.filter(({ id }) => id.endsWith('/reset')).map(({ host }) => host));
@@ -65,7 +65,7 @@ export function plan(cluster: Cluster, observed: Observed, { intent, limit, mate
   const founder = steps.find(({ id }) => id.endsWith('/init'))?.host;
   const byName = (left: Machine, right: Machine): number => (left.name < right.name ? -1 : 1);
   return {
-    ...{ steps, problems, warnings, settings, continues },
+    ...{ steps, problems, warnings, settings, continues, together },
     apiServers: controlPlanes
       .filter(({ facts }) => !facts.superseded)
       .toSorted(
@@ -73,7 +73,6 @@ export function plan(cluster: Cluster, observed: Observed, { intent, limit, mate
       )
       .map(placeOfMachine),
     etcdRoutes: etcdRoutesOf(world),
-    together: steps.filter(({ id }) => id.endsWith('-mend')).length,
     locks: [
       ...new Set(
         [...controlPlanes.toSorted(byName), ...machines.filter(({ name }) => changed.has(name))].map(

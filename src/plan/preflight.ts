@@ -1,7 +1,7 @@
 import { isSame } from '../base/digest.js';
 import type { Problem } from '../base/errors.js';
 import { checkSettings } from '../cluster/checks.js';
-import { hasRole, isNode } from '../cluster/settings.js';
+import { hasRole, isNode, KUBEADM_KEYS } from '../cluster/settings.js';
 import { apiEndpoint, type Machine } from '../components/machine.js';
 import type { HostObservation } from '../observe/observed.js';
 import { calicoRefusals } from './calico-settings.js';
@@ -119,6 +119,7 @@ function immutables({ running, settings, cluster }: World): Problem[] {
     'etcd.mode': [source.etcd.mode, "the cluster's data would have to move"],
     'etcd.prefix': [source.etcd.prefix, "the cluster's data lies under it"],
     'kubernetes.endpoint': [apiEndpoint(source.kubernetes), "it is in every node's kubeconfig"],
+    'kubernetes.keyAlgorithm': [source.kubernetes.keyAlgorithm ?? KUBEADM_KEYS, 'the CAs have such keys'],
     'kubernetes.kubeProxy.mode': [
       source.kubernetes.kubeProxy.mode === 'none' ? 'none' : 'on',
       'something else would have to take over Services at the same moment',

@@ -15,7 +15,8 @@ import { disturbances } from '../components/reconcile.js';
 import type { Place } from '../observe/access.js';
 import { RECORD_FORMAT, type ControlPlaneRecord } from '../observe/records.js';
 import { install } from '../procedures/install.js';
-import { claim, installPackages, pullImages } from '../procedures/prepare.js';
+import { claim, installPackages } from '../procedures/prepare.js';
+import { pullImages } from '../procedures/pull-images.js';
 import { summarise, type After } from './draft.js';
 import type { World } from './world.js';
 
@@ -44,11 +45,12 @@ export function componentStep(
   return id;
 }
 
+/** `sent` are the steps that bring kubeadm. */
 export function imagesStep(
   { draft, settings, materials }: World,
   machine: Machine,
   records: ControlPlaneRecord[],
-  after: After,
+  { after, sent }: { after: After; sent: After },
 ): string | undefined {
   const images = [...new Set(records.flatMap((record) => imagesFor(machine, record)))].filter(
     (image) => !machine.facts.images.includes(image),
@@ -58,7 +60,9 @@ export function imagesStep(
   if (materials.bundle) return void draft.images.set(machine.name, images);
   const login =
     settings.artifacts?.registries?.[settings.kubernetes.imageRepository.split('/')[0] ?? '']?.username !== undefined;
-  const throughKubeadm = records.map((record) => ({
+  // kubeadm always pulls a control plane's images, and its preflight would ask an etcd that is not stacked.
+  const suits = hasRole(machine, 'control-plane') && settings.etcd.mode === 'stacked';
+  const kubeadms = (login || suits ? records : []).map((record) => ({
     program: storePath(kubeadmProgram(machine, record.kubernetes.version)),
     configuration: clusterConfiguration(record),
   }));
@@ -67,8 +71,8 @@ export function imagesStep(
     title: 'Pull images',
     reason: `lacks ${images.map((image) => image.slice(image.lastIndexOf('/') + 1)).join(', ')}`,
     phase: 'prepare',
-    after: login ? [...after, ...draft.tail(machine.name)] : after,
-    run: (context) => pullImages(context, machine.name, { images, throughKubeadm: login ? throughKubeadm : undefined }),
+    after: kubeadms.length > 0 ? [...after, ...sent] : after,
+    run: (context) => pullImages(context, machine.name, { images, kubeadms, login }),
   });
 }
 
@@ -93,6 +97,7 @@ export function planBase(world: World, machine: Machine, apiServers: Place[]): {
   // Before all else, since anything might write where they are mounted.
   if (disks) claimed.push(componentStep(world, machine, disks, { after: [...claimed] }));
   const packages = missingPackages(machine, settings);
+  const hasOthers = machine.facts.missingPackages.length > 0;
   const packaged =
     packages.length === 0
       ? undefined
@@ -102,12 +107,11 @@ export function planBase(world: World, machine: Machine, apiServers: Place[]): {
           reason: `lacks ${packages.join(', ')}`,
           phase: 'prepare',
           after: claimed,
-          run: (context) => installPackages(context, machine.name, packages),
+          run: (context) => installPackages(context, machine.name, { packages, servicesWanted: hasOthers }),
         });
-  // Such packages may bring kernel modules.
-  const needsPackages = machine.facts.missingPackages.length > 0;
+  // Packages other than our own may bring kernel modules.
   const os = componentStep(world, machine, osComponent(machine, settings), {
-    after: [...claimed, needsPackages ? packaged : undefined],
+    after: [...claimed, hasOthers ? packaged : undefined],
   });
   const proxied = isNode(machine) && settings.kubernetes.endpoint === undefined;
   const proxy = proxied
@@ -143,7 +147,7 @@ export function planNodeSoftware(
     ? componentStep(world, machine, controlPlaneComponent(machine, record, materials), { after: claimed })
     : undefined;
   draft.gather(machine.name, [...programs, configured]);
-  const images = [imagesStep(world, machine, [record], [...os, runtime, ...ahead.images])];
+  const images = [imagesStep(world, machine, [record], { after: [...os, runtime, ...ahead.images], sent: programs })];
   draft.gather(machine.name, images);
   return { programs, images };
 }

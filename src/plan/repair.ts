@@ -94,6 +94,7 @@ export function planRepair(world: World): boolean {
     });
     if (queued && draft.steps.at(-1)?.restarts?.includes('etcd')) turn = mended;
   }
+  draft.together = draft.steps.length;
   draft.continues = draft.steps.length > 0;
   if (draft.continues)
     draft.warnings.push({

@@ -6,7 +6,7 @@ import type { Machine } from '../components/machine.js';
 import { noteInCluster } from '../procedures/cluster-config.js';
 import { renewMember } from '../procedures/dedicated-etcd.js';
 import { snapshot } from '../procedures/etcd-data.js';
-import { stage as stagePrograms } from '../procedures/prepare.js';
+import { stage as stagePrograms } from '../procedures/stage.js';
 import type { After } from './draft.js';
 import { installedVersion, nodeComponents } from './node-update.js';
 import { imagesStep } from './prepare.js';
@@ -54,7 +54,7 @@ function planStaging({ world, stages, record }: Rollout, machine: Machine): Afte
   );
   // A runtime that is down is mended in the node's own turn, and its kubelet then pulls what it needs.
   if (installed.units['containerd.service']?.active && isJoined(world, machine))
-    draft.gather(machine.name, [imagesStep(world, machine, records, [])]);
+    draft.gather(machine.name, [imagesStep(world, machine, records, { after: [], sent: draft.tail(machine.name) })]);
   return draft.tail(machine.name);
 }
 

@@ -8,7 +8,7 @@ import { SYSTEM } from '../kube/objects.js';
 import { BRIDGE_ROLE, CLUSTER_RECORD, joinTokens, RBAC } from '../observe/api.js';
 import type { ControlPlaneRecord } from '../observe/records.js';
 import { job, type Context } from './context.js';
-import { stage } from './prepare.js';
+import { stage } from './stage.js';
 import { revokeTokens } from './tokens.js';
 
 /** A control plane that has the record's settings, and so can run kubeadm for the whole cluster. */

@@ -25,6 +25,8 @@ export interface Tools {
 
 export type Context = Tools & Reporter;
 
+export const TRANSFER_TIMEOUT_MS = 3_600_000;
+
 export function readyTimeoutMs({ settings }: Context): number {
   return milliseconds(settings.timeouts.ready);
 }

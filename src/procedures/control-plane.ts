@@ -13,7 +13,7 @@ import { awaitControlPlane, awaitNode } from './health.js';
 import { kubeletConfigScript, restartsNode, verifyNode, type NodeWork } from './node-update.js';
 import { transact, updateScripts, writeScript } from './install.js';
 import { staticPodsOf } from './join.js';
-import { stage } from './prepare.js';
+import { stage } from './stage.js';
 
 const KUBELET_KUBECONFIG = '/etc/kubernetes/kubelet.conf';
 

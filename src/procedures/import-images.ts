@@ -5,9 +5,8 @@ import type { Bundle } from '../bundle/bundle.js';
 import type { BundledImage } from '../bundle/format.js';
 import { imageLayout } from '../bundle/layout.js';
 import { tarOf, tarSize } from '../bundle/tar.js';
-import { inspect, write, type Context } from './context.js';
+import { inspect, TRANSFER_TIMEOUT_MS, write, type Context } from './context.js';
 
-const TRANSFER_TIMEOUT_MS = 3_600_000;
 /** The kubelet's garbage collection passes over images with this label. Nothing could pull them again. */
 const PINNED = 'io.cri-containerd.pinned';
 /** Tells our pins from those of containerd and of the host's users. */

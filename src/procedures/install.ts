@@ -1,10 +1,11 @@
+import { posix } from 'node:path';
 import { attempt, Failure } from '../base/errors.js';
 import { base64, sh } from '../base/shell.js';
 import { installedPath, storePath } from '../components/component.js';
 import type { Change } from '../components/reconcile.js';
 import { UNIT_DIRECTORY } from '../components/systemd.js';
 import { job, write, type Context } from './context.js';
-import { stage } from './prepare.js';
+import { stage } from './stage.js';
 
 const namesOf = (changes: Change[]): string[] => changes.map(({ component }) => component.name);
 
@@ -22,14 +23,22 @@ export function writeScript({ component, files, programs, dropped }: Change): st
   ].join('\n');
 }
 
+/** Makes systemd see the units that were written. A reload is slow, and a unit that is new seldom needs one. */
+function loadScript(changes: Change[]): string {
+  const unitsOf = ({ files }: Change): string[] =>
+    files.filter(({ path }) => path.startsWith(UNIT_DIRECTORY)).map(({ path }) => posix.relative(UNIT_DIRECTORY, path));
+  const isDropIn = (name: string): boolean => name.includes('/');
+  const reloads = changes.some(
+    (change) => change.resumed || unitsOf(change).some((name) => !change.fresh || isDropIn(name)),
+  );
+  return reloads ? 'systemctl daemon-reload' : sh`kw_load ${changes.flatMap(unitsOf)}`;
+}
+
 function restartScript(changes: Change[]): string {
   const enable = changes.flatMap((change) => change.enable);
-  const reload = changes.some(
-    ({ files, resumed }) => resumed || files.some(({ path }) => path.startsWith(UNIT_DIRECTORY)),
-  );
   return [
     ...(enable.length > 0 ? [sh`systemctl enable -q --no-reload ${enable}`] : []),
-    ...(reload ? ['systemctl daemon-reload'] : []),
+    loadScript(changes),
     ...changes.flatMap(({ actions, component }) => [
       // A unit that was found stopped may have come up since, on its old files.
       ...actions.map(
@@ -100,7 +109,7 @@ export function updateScripts(changes: Change[]): { names: string[]; write: stri
     const every = change.component.units
       .filter(({ running }) => running)
       .map((unit) => ({ unit, verb: 'restart' as const }));
-    return { ...change, enable: [], actions: change.resumed ? every : change.actions };
+    return { ...change, fresh: false, enable: [], actions: change.resumed ? every : change.actions };
   });
   const some = changes.length > 0;
   return {

@@ -13,6 +13,7 @@ import { encryptionScript } from './encryption.js';
 import { generationScript, removeMember } from './etcd-members.js';
 import { awaitControlPlane } from './health.js';
 import { keysScript, writeFile } from './prepare.js';
+import { tokenKeyScript } from './token-key.js';
 import { revokeTokens, tokenSecretOf, withJoinToken } from './tokens.js';
 
 const { PKI, RECORDS } = layout;
@@ -36,20 +37,28 @@ function preflightFlag({ settings }: Context): string {
   return `--ignore-preflight-errors=${['DirAvailable--var-lib-etcd', ...names].join(',')}`;
 }
 
-function startScript(
-  { settings }: Context,
-  machine: Machine,
-  record: ControlPlaneRecord | undefined,
-  moreFlags: string[] = [],
-): string {
+interface Start {
+  /** For a control plane. */
+  record?: ControlPlaneRecord;
+  founds?: boolean;
+}
+
+/** The flags that a kubelet needs only until it has joined. */
+function registrationFlags({ settings }: Context, machine: Machine, { record, founds }: Start): string[] {
   const taints = taintsOf(machine).map(taintText).join(',');
-  // A kubelet that does not rotate starts no pod until it has its certificate, which its own API server is to give.
-  const wouldWait = record !== undefined && settings.kubernetes.kubelet?.config?.rotateCertificates === false;
-  const flags = [
-    ...(taints ? [`--register-with-taints=${taints}`] : []),
-    ...(wouldWait ? ['--rotate-certificates=true'] : []),
-    ...moreFlags,
-  ];
+  const flags = taints ? [`--register-with-taints=${taints}`] : [];
+  if (!record) return flags;
+  // A kubelet that does not rotate starts no pod until it has its certificate, which its own API server may have to give.
+  if (settings.kubernetes.kubelet?.config?.rotateCertificates === false) flags.push('--rotate-certificates=true');
+  // kubeadm points it at its own API server, which it has yet to start, so it backs off for up to half a minute. The
+  // local proxy answers at once. A load balancer may not take a backend's own connections.
+  if (!founds && record.kubernetes.endpoint === undefined) flags.push(`--bootstrap-kubeconfig=${DISCOVERY}`);
+  return flags;
+}
+
+function startScript(context: Context, machine: Machine, start: Start): string {
+  const { record } = start;
+  const flags = registrationFlags(context, machine, start);
   return [
     // A kubelet that finds no manifest directory at its start notices new manifests only every 20 s.
     'mkdir -p /etc/kubernetes/manifests\n',
@@ -69,13 +78,15 @@ export async function found(
   const membership = await membershipOf(context, name);
   if (membership !== 'joined') {
     // An etcd that stays holds objects signed by the first try's CA, so a complete set of keys is kept.
-    const again = sh`kw_clear_node; [ -f ${PKI}/sa.pub ] || kw_empty ${PKI}
+    const again = sh`kw_clear_node
+      for path in ${keyPaths({ ...record, keys: [] })}; do [ -s "$path" ] || kw_empty ${PKI}; done
       find ${PKI} -name '*.crt' ! -name '*ca.crt' 2>/dev/null | while read -r path; do rm -f "$path" "\${path%.crt}.key"; done || true\n`;
     const script = [
       membership === '' ? '' : again,
       'kw_membership founding\n',
-      startScript(context, machine, record),
+      startScript(context, machine, { record, founds: true }),
       seed ?? (await encryptionScript(context, record.keys, { hosts: [name], mayCreate: record.keys[0] })),
+      await tokenKeyScript(record),
       sh`kw_kubeadm_watched init --config ${layout.KUBEADM_CONFIG} --skip-token-print --skip-phases=addon,show-join-command ${preflightFlag(context)}\nkw_joined`,
     ];
     await job(context, name, script.join(''));
@@ -132,14 +143,6 @@ async function sharedKeys(context: Context, source: string, record: ControlPlane
   );
 }
 
-/**
- * kubeadm points a control plane's kubelet at its own API server, which that kubelet has yet to start, so it backs off
- * for up to half a minute. The local proxy answers at once. A load balancer may not take a backend's own connections.
- */
-function bootstrapFlags(record: ControlPlaneRecord | undefined): string[] {
-  return record && record.kubernetes.endpoint === undefined ? [`--bootstrap-kubeconfig=${DISCOVERY}`] : [];
-}
-
 export interface Join {
   machine: Machine;
   /** A healthy control plane. */
@@ -166,7 +169,7 @@ export async function join(context: Context, { machine, source, record }: Join):
     await withJoinToken(context, name, (token) => {
       const files = joinFiles(context, machine, { token, ca, controlPlane: record !== undefined });
       const run = sh`trap 'rm -f ${JOIN_CONFIG} ${DISCOVERY}' EXIT\nkw_kubeadm_watched join --config ${JOIN_CONFIG} ${preflightFlag(context)}\nkw_joined`;
-      const start = startScript(context, machine, record, bootstrapFlags(record));
+      const start = startScript(context, machine, { record });
       return job(context, name, `kw_membership joining\n${start}${keys}${files}${run}`);
     });
   }

@@ -14,9 +14,12 @@ export interface Output {
   stderr: string;
 }
 
+/** Writes by `send`, which ends when its chunk may be used again. */
+export type Feeder = (send: (chunk: Buffer) => Promise<void>) => Promise<void>;
+
 export interface ExecOptions {
   /** Becomes the script's standard input. */
-  input?: Readable;
+  input?: Readable | Feeder;
   timeoutMs?: number;
   signal?: AbortSignal;
 }
@@ -144,7 +147,13 @@ export class Shell {
   }
 }
 
-async function feed(child: Child, input: Readable | undefined): Promise<void> {
-  if (input) await pipeline(input, child.process.stdin);
-  else child.process.stdin.end();
+async function feed({ process: { stdin } }: Child, input: ExecOptions['input']): Promise<void> {
+  if (typeof input === 'object') return pipeline(input, stdin);
+  const send = (chunk: Buffer): Promise<void> =>
+    new Promise((resolve, reject) => stdin.write(chunk, (error) => (error ? reject(error) : resolve())));
+  try {
+    await input?.(send);
+  } finally {
+    stdin.end();
+  }
 }

@@ -17,7 +17,7 @@ export class Writer {
   /** For short commands and transfers. */
   async exec(script: string, options?: ExecOptions): Promise<Output> {
     await this.lock.hold();
-    const guard = sh`{ exec 9>>/run/kubewright/busy && flock -s 9 && [ "$(cat /run/kubewright/run)" = ${this.lock.holder.runId} ]; } || exit ${NOT_OURS}\n`;
+    const guard = sh`{ exec 9>>/run/kubewright/busy && flock -s 9 && read -r run </run/kubewright/run && [ "$run" = ${this.lock.holder.runId} ]; } || exit ${NOT_OURS}\n`;
     const output = await this.shell.exec(guard + script, options).catch((error: unknown) => {
       // Taking the lock again waits for whatever is still running there.
       if (hasCode(error, 'connection-lost')) this.lock.forget();
@@ -35,8 +35,8 @@ export class Writer {
       'flock -s -o /run/kubewright/busy bash "$1/script" >"$1/out" 2>"$1/err"; status=$?; rm "$1/script"; exit $status';
     return this.exec(
       sh`job=$(mktemp -d /run/kubewright/job.XXXXXX) && printf %s ${base64(inner)} | base64 -d >"$job/script" || exit 1
-        echo ${wrapper} | sed 's/\$1/$1/g' >"$job/start"
-        systemd-run --quiet --wait --collect --unit "kubewright-$(basename "$job")" -p RuntimeMaxSec=${JOB_TIMEOUT_MS / 1000} /bin/bash "$job/start" "$job" </dev/null
+        echo ${wrapper} >"$job/start"
+        systemd-run --quiet --wait --collect --unit "kubewright-\${job##*/}" -p RuntimeMaxSec=${JOB_TIMEOUT_MS / 1000} /bin/bash "$job/start" "$job" </dev/null
         status=$?
         if [ "$(systemctl is-system-running)" = stopping ]; then exit ${NOT_OURS}; fi
         cat "$job/out"; cat "$job/err" >&2; rm -rf "$job"

@@ -58,7 +58,7 @@ describe("a cluster on someone else's etcd, behind its own load balancer", () =>
       'apt-get install -qy haproxy && cat >/etc/haproxy/haproxy.cfg && systemctl restart haproxy',
       balancer,
     );
-    rig.edit({ kubernetes: { endpoint: `${rig.address('spare1')}:8443`, encryption: {} } });
+    rig.edit({ kubernetes: { endpoint: `${rig.address('spare1')}:8443`, encryption: {}, keyAlgorithm: 'RSA-2048' } });
 
     const run = rig.start(['apply']);
     await run.reaches(/^cp1\/init$/);
@@ -68,6 +68,7 @@ describe("a cluster on someone else's etcd, behind its own load balancer", () =>
     expect((await rig.succeed(['apply'])).done).toContain('cp1/init');
     expect((await rig.kubewright(['kubeconfig'])).stdout).toContain(`server: https://${rig.address('spare1')}:8443`);
     expect(await rig.on('cp1', 'command -v haproxy; true')).toBe('');
+    expect(await rig.on('cp1', 'openssl x509 -noout -text -in /etc/kubernetes/pki/ca.crt')).toContain('rsaEncryption');
     await rig.expectConverged();
   });
 

@@ -236,6 +236,15 @@ describe('the installed cluster', () => {
     });
   });
 
+  it("has ECDSA certificates, signs tokens with RSA, and never started HAProxy's own service", async () => {
+    for (const name of ['ca', 'apiserver', 'etcd/server'])
+      expect(await rig.on('cp1', `openssl x509 -noout -text -in /etc/kubernetes/pki/${name}.crt`)).toContain('P-256');
+    expect(JSON.parse(await rig.kubectl('get --raw /openid/v1/jwks')).keys).toMatchObject([{ alg: 'RS256' }]);
+    expect(await everywhere('systemctl is-enabled haproxy; journalctl -q -u haproxy')).toEqual(
+      NODES.map(() => 'disabled'),
+    );
+  });
+
   it('fetched each file once, and left no password in a log or a command line', async () => {
     const downloads = readFileSync(rig.lab.mirror.accessLog, 'utf8').split('\n');
     expect(downloads.filter((line) => line.includes('/kubelet '))).toHaveLength(1);

@@ -3,7 +3,7 @@ import { selectHosts } from '../../cluster/patterns.js';
 import { requestOf, type Playbook } from '../../formats/playbook.js';
 import { refusal } from '../../formats/source.js';
 import { runOnHosts } from '../../operations/host-script.js';
-import { backup, change, kubeconfig, preview, status } from '../../operations/index.js';
+import { change, kubeconfig, preview, status } from '../../operations/index.js';
 import type { ConnectOptions, Intent } from '../../operations/types.js';
 import type { RunResult } from '../../runner/events.js';
 import type { Arguments } from '../job/arguments.js';
@@ -80,7 +80,12 @@ function play(playbook: Playbook, task: Task): Promise<Done> {
 }
 
 async function saveBackup({ cluster, options, backup: target }: Task): Promise<Done> {
-  const outcome = await backup(cluster, target, options);
+  const confirm = (): Promise<boolean> => Promise.resolve(true);
+  const outcome = await change(
+    cluster,
+    { action: 'backup', to: target.to },
+    { ...options, backupPassword: target.password, confirm },
+  );
   requireSuccess(outcome);
   return { message: `Saved ${target.to}.`, warnings: outcome.warnings };
 }

@@ -7,10 +7,9 @@ import { peerUrl } from '../../components/etcd.js';
 import type { Machine } from '../../components/machine.js';
 import type { RestoreRecord } from '../../observe/records.js';
 import { stopChild } from '../../ssh/process.js';
-import { inspect, job, write, type Context } from '../context.js';
-import { stage, writeFile } from '../prepare.js';
-
-const TRANSFER_TIMEOUT_MS = 3_600_000;
+import { inspect, job, TRANSFER_TIMEOUT_MS, write, type Context } from '../context.js';
+import { writeFile } from '../prepare.js';
+import { stage } from '../stage.js';
 
 /** One host's part in a restore. */
 export interface Part {

@@ -45,7 +45,10 @@ describe('the files of a host', () => {
       { ...machineWith(), name: 'no' },
       { kubernetes: { scheduler: { args: { mode: 'on' } } } },
     );
-    expect([init.nodeRegistration.name, cluster.scheduler.extraArgs]).toEqual(['no', [{ name: 'mode', value: 'on' }]]);
+    expect([init.nodeRegistration.name, cluster.scheduler.extraArgs.at(-1)]).toEqual([
+      'no',
+      { name: 'mode', value: 'on' },
+    ]);
   });
 
   it('give the kubelet the servers behind the systemd-resolved stub', () => {

@@ -31,7 +31,10 @@ describe.each(Object.entries(readers))('a %s record', (name, read) => {
 describe('a cluster with records of format 1', () => {
   it('is planned for without a restart of its control plane', () => {
     const controlPlane = readers['control-plane'](fixture('control-plane'));
-    const file = fileOf('cp1', { versions: controlPlane.versions, kubernetes: { encryption: { key: 'first' } } });
+    const file = fileOf('cp1', {
+      versions: controlPlane.versions,
+      kubernetes: { keyAlgorithm: 'RSA-2048', encryption: { key: 'first' } },
+    });
     const site = Site.converged(file).alter('cp1', { record: parseHostRecord(fixture('host')), controlPlane });
     expect(site.plan(fileOf('cp1'))).toMatchObject({ steps: [], problems: [] });
   });

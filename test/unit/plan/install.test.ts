@@ -24,6 +24,12 @@ describe('an install', () => {
     expect([...before(plan, 'w1/api-proxy')].filter((id) => !id.startsWith('w1/'))).toEqual([]);
   });
 
+  it('has kubeadm on a control plane before that pulls its images, and lets no pull wait for packages', () => {
+    expect(before(plan, 'cp3/images')).toContain('cp3/kubelet');
+    expect(before(plan, 'w1/images')).not.toContain('w1/kubelet');
+    for (const host of ['cp1', 'w1']) expect(before(plan, `${host}/images`)).not.toContain(`${host}/api-proxy`);
+  });
+
   it('records whose a host is before it changes it', () => {
     for (const { id, host } of plan.steps.filter(({ id, host }) => host && !id.endsWith('/claim')))
       expect(before(plan, id), id).toContain(`${host}/claim`);

@@ -122,10 +122,16 @@ describe('what cannot change in place', () => {
     ['etcd.mode', { etcd: { mode: 'external', endpoints: ['http://etcd.example.test:2379'] } }],
     ['etcd.prefix', { etcd: { prefix: '/other' } }],
     ['kubernetes.endpoint', { kubernetes: { endpoint: 'api.example.test:6443' } }],
+    ['kubernetes.keyAlgorithm', { kubernetes: { keyAlgorithm: 'RSA-3072' } }],
     ['w1', { hosts: [hostNamed('cp1'), { ...hostNamed('w1'), roles: ['control-plane'] }] }],
   ])('is refused: %s', (subject, edit) => {
     expect(Site.converged(file).plan(fileOf('cp1 w1', edit)).problems).toMatchObject([
       { code: 'immutable-setting', message: expect.stringContaining(subject) },
     ]);
+  });
+
+  it.each(['RSA-2048', 'RSA-4096'])('keeps keys of %s where the file is silent', (keyAlgorithm) => {
+    const site = Site.converged(fileOf('cp1 w1', { kubernetes: { keyAlgorithm } }));
+    expect(site.plan(file)).toMatchObject({ steps: [], problems: [], settings: { kubernetes: { keyAlgorithm } } });
   });
 });

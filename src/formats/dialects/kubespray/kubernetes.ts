@@ -160,6 +160,7 @@ export const KUBERNETES_RULES: Rule[] = [
   copy('coredns_version', 'versions.coredns'),
   copy('pod_infra_version', 'versions.pause'),
   copy('kube_cert_validity_period', 'kubernetes.certificateValidity'),
+  copy('kube_asymmetric_encryption_algorithm', 'kubernetes.keyAlgorithm'),
   convert('kube_feature_gates', 'kubernetes.featureGates', featureGates),
   ...API_SERVER,
   ...CONTROLLERS,

@@ -57,7 +57,7 @@ export async function claim(context: Context, record: HostRecord): Promise<void>
 }
 
 /**
- * `servicesWanted` is false when all the packages are our own. systemd then hears nothing of them, which spares five
+ * `servicesWanted` is false when all the packages are our own. systemd then hears nothing of them, which spares several
  * reloads and a start of HAProxy's own service.
  */
 export async function installPackages(

@@ -98,4 +98,3 @@ export const azure = z
 
 export type AzureSpec = z.output<typeof azure>;
 export type PoolSpec = z.output<typeof pool>;
-export type DiskSpec = z.output<typeof disk>;

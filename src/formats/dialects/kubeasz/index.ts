@@ -142,7 +142,7 @@ export const kubeasz: Dialect = {
   ],
   defaults: {
     name: 'cluster1',
-    kubernetes: { version: '1.36.3', kubeProxy: { mode: 'nftables' } },
+    kubernetes: { version: '1.36.3', keyAlgorithm: 'RSA-2048', kubeProxy: { mode: 'nftables' } },
     network: { pods: ['172.20.0.0/16'], services: ['10.68.0.0/16'], calico: { encapsulation: 'ipip' } },
   },
   shipped: SHIPPED,

@@ -91,7 +91,7 @@ export const kubespray: Dialect = {
   restrictions: RESTRICTIONS,
   defaults: {
     name: 'cluster.local',
-    kubernetes: { version: '1.36.4', kubeProxy: { mode: 'ipvs' } },
+    kubernetes: { version: '1.36.4', keyAlgorithm: 'RSA-2048', kubeProxy: { mode: 'ipvs' } },
     network: {
       pods: [RANGES.kube_pods_subnet],
       services: [RANGES.kube_service_addresses],

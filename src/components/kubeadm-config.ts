@@ -97,6 +97,7 @@ function etcd(record: ControlPlaneRecord): Document {
   };
 }
 
+/** For a given record this must stay as it is, or running control planes restart. A new default belongs in the record. */
 export function clusterConfiguration(record: ControlPlaneRecord): Document {
   const { kubernetes, network } = record;
   const masks = network.pods.map((range) =>

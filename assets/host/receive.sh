@@ -1,5 +1,5 @@
 # Receives programs from standard input, one after the other. Given: PATHS and SIZES (arrays).
-# An empty file named by size and time marks each as whole. None is marked before all have arrived.
+# An empty file named by size and time marks each as whole. If the input is cut off, the whole ones are kept.
 block=1048576
 parts=()
 for index in "${!PATHS[@]}"; do
@@ -15,14 +15,16 @@ for index in "${!PATHS[@]}"; do
 done
 
 mapfile -t stamps < <(stat -c %s.%Y "${parts[@]}")
-if [ "${stamps[*]%.*}" != "${SIZES[*]}" ]; then
-  rm "${parts[@]}"
-  echo 'the transfer ended early: unexpected EOF' >&2
-  exit 1
-fi
+whole=0
+while [ $whole -lt ${#parts[@]} ] && [ "${stamps[whole]%.*}" = "${SIZES[whole]}" ]; do whole=$((whole + 1)); done
 chmod 755 "${parts[@]}"
 sync "${parts[@]}"
-for index in "${!PATHS[@]}"; do
+for ((index = 0; index < whole; index++)); do
   mv -fT "${parts[index]}" "${PATHS[index]}"
   : >"${parts[index]%part}${stamps[index]}"
 done
+if [ $whole -lt ${#parts[@]} ]; then
+  rm "${parts[@]:whole}"
+  echo 'the transfer ended early: unexpected EOF' >&2
+  exit 1
+fi

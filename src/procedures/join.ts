@@ -77,8 +77,10 @@ export async function found(
   const { name } = machine;
   const membership = await membershipOf(context, name);
   if (membership !== 'joined') {
-    // An etcd that stays holds objects signed by the first try's CA, so a complete set of keys is kept.
+    // An etcd that stays holds objects signed by the first try's CA, so a complete set of keys is kept. A stacked one
+    // starts over, and its keys may now be of another kind.
     const again = sh`kw_clear_node
+      [ ${record.etcd.mode} != stacked ] || kw_empty ${PKI}
       for path in ${keyPaths({ ...record, keys: [] })}; do [ -s "$path" ] || kw_empty ${PKI}; done
       find ${PKI} -name '*.crt' ! -name '*ca.crt' 2>/dev/null | while read -r path; do rm -f "$path" "\${path%.crt}.key"; done || true\n`;
     const script = [

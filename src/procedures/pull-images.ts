@@ -75,5 +75,7 @@ export async function pullImages(context: Context, host: string, { images, kubea
         ...kubeadms.map((each) => headStart(each, images)),
         sh`pull_missing ${images}`,
       ];
-  await job(context, host, exportProxy(context) + FUNCTIONS + lines.join(''));
+  // The API server's flags may hold secrets.
+  const tidy = sh`trap 'rm -f ${CONFIG}' EXIT\n`;
+  await job(context, host, exportProxy(context) + FUNCTIONS + tidy + lines.join(''));
 }

@@ -54,6 +54,6 @@ export async function stage(context: Context, host: string, programs: Program[])
     }
   };
   const given = sh`PATHS=(${transfers.map(({ target }) => target)}) SIZES=(${transfers.map(({ size }) => size)})\n`;
-  const options = { input, timeoutMs: TRANSFER_TIMEOUT_MS, signal: context.signal };
+  const options = { input, timeoutMs: TRANSFER_TIMEOUT_MS * transfers.length, signal: context.signal };
   await write(context, host, given + hostAsset('receive.sh'), options);
 }

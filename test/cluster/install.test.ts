@@ -2,6 +2,7 @@ import { appendFileSync, copyFileSync, readdirSync, readFileSync, writeFileSync 
 import { join } from 'node:path';
 import { execa } from 'execa';
 import { describe, expect, it } from 'vitest';
+import { hostAsset, sh } from '../../src/base/shell.js';
 import { cutHost, mendHost, restartHost } from '../../src/lab/index.js';
 import { differences, hostState } from '../support/host-state.js';
 import { eventually, useRig } from '../support/rig.js';
@@ -173,7 +174,9 @@ describe('a user with a sudo password, behind a bastion', () => {
   });
 
   it('gets the reason why a kubelet will not start', async () => {
-    const { exitCode, error } = await rig.change(['apply', '--set', 'kubernetes.kubelet.args.no-such-flag=1']);
+    // The install that follows must not keep this try's RSA keys.
+    const sets = ['--set', 'kubernetes.kubelet.args.no-such-flag=1', '--set', 'kubernetes.keyAlgorithm=RSA-2048'];
+    const { exitCode, error } = await rig.change(['apply', ...sets]);
     expect(exitCode).toBe(1);
     expect(error).toMatchObject({
       code: 'kubelet-unhealthy',
@@ -254,8 +257,32 @@ describe('the installed cluster', () => {
       ...(await everywhere('journalctl -o cat')),
     ].join('\n');
     expect(logs).toContain('cp1/init');
+    expect(await rig.on('cp1', 'ls /run/kubewright')).not.toContain('.yaml');
     expect(logs).not.toMatch(/s3cret|l0gin|PRIVATE KEY|\b[a-z0-9]{6}\.[a-z0-9]{16}\b(?!\.)/);
     expect((await execa('pgrep', ['-af', `ssh .*${rig.lab.sshConfig}`], { reject: false })).stdout).toBe('');
+  });
+
+  it('keeps the programs that were whole when a transfer was cut off, and no others', async () => {
+    const sizes = { first: 2 ** 20 + 7, second: 5, third: 2 ** 20 };
+    const total = sizes.first + sizes.second + sizes.third;
+    const names = Object.keys(sizes);
+    const script = sh`PATHS=(${names.map((name) => `./${name}`)}) SIZES=(${Object.values(sizes)})\n`;
+    for (const [length, whole] of [
+      [0, 0],
+      [sizes.first - 1, 0],
+      [sizes.first, 1],
+      [total - 1, 2],
+      [total, 3],
+    ]) {
+      const listing = await rig.on(
+        'w2',
+        sh`cd "$(mktemp -d -p /run)"; head -c ${length} /dev/zero | bash -euo pipefail -c ${script + hostAsset('receive.sh')}
+          echo $?; LC_ALL=C ls -A | sed 's/\\.[0-9]*$//'; rm -r "$PWD"`,
+      );
+      const kept = names.slice(0, whole);
+      const marks = kept.map((name) => `.${name}.${sizes[name]}`);
+      expect(listing.split('\n')).toEqual([whole === 3 ? '0' : '1', ...marks, ...kept]);
+    }
   });
 
   it('shows a hand edit as a diff, and mends just that', async () => {

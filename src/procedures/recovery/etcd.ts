@@ -87,6 +87,7 @@ export function seedScript(part: Part): string {
 }
 
 export async function stopApiServer(context: Context, host: string, restore: RestoreRecord): Promise<void> {
+  context.activity('waiting for the API server to stop');
   await job(
     context,
     host,
@@ -96,6 +97,7 @@ export async function stopApiServer(context: Context, host: string, restore: Res
 
 /** A member that stops in good order writes all that it has applied to its database. */
 export async function copySurvivor(context: Context, part: Part): Promise<void> {
+  context.activity('waiting for etcd to stop');
   const copy = 'kw_stop_etcd\n[ -f $snapshot ] || kw_write $snapshot 600 <$data/member/snap/db';
   await job(context, part.machine.name, recordScript(part.restore) + library(part) + copy);
 }

@@ -167,4 +167,24 @@ describe('three control planes', () => {
     expect(restarts).toEqual(['started', 'done', 'started', 'done', 'started', 'done']);
     await expectHealthy();
   });
+
+  it('is rebuilt without the nodes that ran CoreDNS, and sends no traffic to their pods', async () => {
+    const nodesOf = async (selector: string) =>
+      (await rig.kubectl(`get pods ${selector} -o jsonpath={..nodeName}`)).split(' ');
+    await rig.kubectl('cordon cp2');
+    await rig.kubectl('delete pods -n kube-system -l k8s-app=kube-dns --field-selector spec.nodeName=cp2');
+    await rig.kubectl('rollout status -n kube-system deployment/coredns');
+    await rig.kubectl('uncordon cp2');
+    expect(await nodesOf('-n kube-system -l k8s-app=kube-dns')).not.toContain('cp2');
+    const served = () => rig.kubectl('get endpointslices -l kubernetes.io/service-name=web -o jsonpath={..ready}');
+    expect(await served()).toContain('true');
+    await rig.succeed(['etcd', 'backup', '--to', rig.path('last.backup')], PASSWORD);
+
+    await wipe(...Object.keys(ALL));
+    rig.setHosts({ cp2: CP });
+    await rig.succeed(['etcd', 'restore', rig.path('last.backup')]);
+    rig.admin = 'cp2';
+    expect(await nodesOf('-n kube-system -l k8s-app=kube-dns')).toEqual(['cp2', 'cp2']);
+    expect(await served()).not.toContain('true');
+  });
 });

@@ -1,6 +1,6 @@
 import { DEDICATED_CA, type Backup } from '../../backup/format.js';
 import type { Problem } from '../../base/errors.js';
-import { hasRole } from '../../cluster/settings.js';
+import { hasRole, isNode } from '../../cluster/settings.js';
 import { controlPlaneRecord } from '../../components/control-plane.js';
 import type { Machine } from '../../components/machine.js';
 import type { RestoreRecord } from '../../observe/records.js';
@@ -8,7 +8,7 @@ import { equipMember } from '../../procedures/dedicated-etcd.js';
 import { found } from '../../procedures/join.js';
 import { keysScript } from '../../procedures/prepare.js';
 import { noteRestore, recordScript, seedScript, sendSnapshot } from '../../procedures/recovery/etcd.js';
-import { markAbsentNodes, restartWithNewAuthority } from '../../procedures/recovery/nodes.js';
+import { abandonPods, markAbsentNodes, restartWithNewAuthority } from '../../procedures/recovery/nodes.js';
 import { planApply } from '../apply.js';
 import type { After } from '../draft.js';
 import { planHosts } from '../install.js';
@@ -142,6 +142,7 @@ function planRebuild(whole: World, backup: Backup): void {
   const members = settings.etcd.mode === 'stacked' ? [founder] : etcdHostsOf(world);
   const restore = restoreRecord(whole, members, { id: backup.id, file: backup.path, rebuild: true, lost: [] });
   const present = [founder, ...machines.filter((machine) => isJoined(world, machine))].map(({ name }) => name);
+  const expected = settings.hosts.filter(isNode).map(({ name }) => name);
   const founded = initStep(world, founder, restore, backup);
   servingStep(
     world,
@@ -149,6 +150,7 @@ function planRebuild(whole: World, backup: Backup): void {
     [founded],
     async (context) => {
       await markAbsentNodes(context, present);
+      await abandonPods(context, expected);
       if (backup.clusterId === undefined) await restartWithNewAuthority(context, founder.name);
     },
   );

@@ -1,11 +1,15 @@
 import { Failure } from '../../base/errors.js';
 import { sh } from '../../base/shell.js';
 import { RECORDS, RESTORE_RECORD } from '../../cluster/layout.js';
-import { NODES, podPath, SYSTEM, type ConfigMap, type Node, type Pod } from '../../kube/objects.js';
+import { isReady, NODES, podPath, SYSTEM, type ConfigMap, type Node, type Pod } from '../../kube/objects.js';
 import type { RestoreRecord } from '../../observe/records.js';
 import { job, until, write, type Context } from '../context.js';
-import { awaitNode } from '../health.js';
+import { awaitNode, systemPods } from '../health.js';
+import { editNode } from '../nodes.js';
 import { noteRestore } from './etcd.js';
+
+/** The node controller lifts this when a node is Ready again. It sets it too, but only after new pods have landed there. */
+const UNREACHABLE = { key: 'node.kubernetes.io/unreachable', effect: 'NoSchedule' };
 
 /** kubeadm join finds etcd by these records of static pods, and would wait for members that are gone. */
 async function forgetStaticPods(context: Context, isGone: (node: string) => boolean): Promise<void> {
@@ -25,10 +29,34 @@ export async function markAbsentNodes(context: Context, present: string[]): Prom
     { type: 'Ready', status: 'Unknown', reason: 'Restored', message: 'it has not joined since the restore' },
   ];
   for (const { metadata } of await context.kube.list<Node>(NODES)) {
-    if (!present.includes(metadata.name))
-      await context.kube.patch(`${NODES}/${metadata.name}/status`, { status: { conditions } });
+    if (present.includes(metadata.name)) continue;
+    await context.kube.patch(`${NODES}/${metadata.name}/status`, { status: { conditions } });
+    await editNode(context, metadata.name, ({ taints }) =>
+      taints.some(({ key, effect }) => key === UNREACHABLE.key && effect === UNREACHABLE.effect)
+        ? undefined
+        : { metadata: {}, spec: { taints: [...taints, UNREACHABLE] } },
+    );
   }
   await forgetStaticPods(context, (name) => !present.includes(name));
+}
+
+/**
+ * Takes the pods of nodes that will not return out of their Services. Kubernetes does so only for a node that it has
+ * seen fail, and moves pods only after five minutes, which is too long to be without DNS.
+ */
+export async function abandonPods(context: Context, expected: string[]): Promise<void> {
+  const { kube } = context;
+  const isAbandoned = ({ spec }: Pod): boolean => spec.nodeName !== undefined && !expected.includes(spec.nodeName);
+  const serving: Pod[] = [];
+  for await (const page of kube.pages<Pod>('/api/v1/pods')) serving.push(...page.filter(isAbandoned).filter(isReady));
+  for (const pod of serving) {
+    const conditions = pod.status.conditions?.map((each) =>
+      each.type === 'Ready' ? { ...each, status: 'False' } : each,
+    );
+    await kube.patch(`${podPath(pod)}/status`, { status: { conditions } });
+  }
+  for (const pod of (await systemPods(context, 'kube-dns')).filter(isAbandoned))
+    await kube.delete(podPath(pod), { gracePeriodSeconds: 0 });
 }
 
 /** Restored pods start at once, with the snapshot's CA, and most programs read theirs only once. */

@@ -1,7 +1,7 @@
 import { Failure } from '../../base/errors.js';
 import { sh } from '../../base/shell.js';
 import { RECORDS, RESTORE_RECORD } from '../../cluster/layout.js';
-import { isReady, NODES, podPath, SYSTEM, type ConfigMap, type Node, type Pod } from '../../kube/objects.js';
+import { isReady, NODES, podPath, PODS, SYSTEM, type ConfigMap, type Node, type Pod } from '../../kube/objects.js';
 import type { RestoreRecord } from '../../observe/records.js';
 import { job, until, write, type Context } from '../context.js';
 import { awaitNode, systemPods } from '../health.js';
@@ -48,7 +48,7 @@ export async function abandonPods(context: Context, expected: string[]): Promise
   const { kube } = context;
   const isAbandoned = ({ spec }: Pod): boolean => spec.nodeName !== undefined && !expected.includes(spec.nodeName);
   const serving: Pod[] = [];
-  for await (const page of kube.pages<Pod>('/api/v1/pods')) serving.push(...page.filter(isAbandoned).filter(isReady));
+  for await (const page of kube.pages<Pod>(PODS)) serving.push(...page.filter(isAbandoned).filter(isReady));
   for (const pod of serving) {
     const conditions = pod.status.conditions?.map((each) =>
       each.type === 'Ready' ? { ...each, status: 'False' } : each,
@@ -76,7 +76,7 @@ export async function restartWithNewAuthority(context: Context, host: string): P
         next: 'Look at its log, then run the same command.',
       }),
   });
-  for (const pod of await kube.list<Pod>('/api/v1/pods', { fieldSelector: `spec.nodeName=${host}` })) {
+  for (const pod of await kube.list<Pod>(PODS, { fieldSelector: `spec.nodeName=${host}` })) {
     const comesBack = pod.metadata.ownerReferences?.some(({ kind, controller }) => controller && kind !== 'Node');
     if (comesBack && pod.status.phase !== 'Succeeded') await kube.delete(podPath(pod));
   }

@@ -1,7 +1,7 @@
 import { stringify } from 'yaml';
 import { VERSIONS } from './build/versions.js';
 import { ENTRIES, type LabHost, type LabRecord } from './record.js';
-import { serviceUrl } from './services/services.js';
+import { registryMirrors, serviceUrl } from './services/services.js';
 
 // kubeadm's Corefile, less the two `disable` lines that CoreDNS 1.8.4 rejects.
 const COREFILE = `.:53 {
@@ -31,13 +31,12 @@ const KERNEL_WAIVERS = ['SystemVerification'];
 /** The packaged etcd and CoreDNS are older than kubeadm expects. */
 const VERSION_WAIVERS = ['ExternalEtcdVersion', 'CoreDNSUnsupportedPlugins', 'CoreDNSMigration'];
 
-/** The cluster file for a lab. It uses only settings that any cluster may use. */
-export function clusterFile(lab: LabRecord): string {
+/** The cluster file for a lab whose supplied images are of these registries. It uses only settings that any cluster may use. */
+export function clusterFile(lab: LabRecord, registries: string[] = []): string {
   const packaged = lab.source === 'packages';
   const has = (kind: LabHost['kind']): boolean => lab.hosts.some((host) => host.kind === kind);
   const rolesOf = ({ kind }: LabHost): string[] =>
     kind === 'control-plane' && !has('worker') ? [kind, 'worker'] : [kind];
-  const registry = serviceUrl(lab, 'registry');
   return stringify({
     apiVersion: 'kubewright/v1',
     kind: 'Cluster',
@@ -56,10 +55,7 @@ export function clusterFile(lab: LabRecord): string {
     network: { plugin: 'bridge', dns: packaged ? { corefile: COREFILE } : undefined },
     artifacts: {
       mirror: serviceUrl(lab, 'mirror'),
-      registries: {
-        'registry.k8s.io': { mirrors: [packaged ? registry : serviceUrl(lab, 'kubernetes-proxy')] },
-        'docker.io': { mirrors: packaged ? [registry] : [registry, serviceUrl(lab, 'docker-proxy')] },
-      },
+      registries: registryMirrors(lab, registries),
     },
     preflight: { waive: packaged ? [...KERNEL_WAIVERS, ...VERSION_WAIVERS] : KERNEL_WAIVERS },
     upgrade: lab.kubernetes.length > 1 ? { via: lab.kubernetes } : undefined,

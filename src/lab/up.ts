@@ -1,5 +1,5 @@
 import { randomBytes } from 'node:crypto';
-import { mkdir } from 'node:fs/promises';
+import { mkdir, readFile } from 'node:fs/promises';
 import { resolve } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import { Refusal } from '../base/errors.js';
@@ -12,12 +12,17 @@ import { chooseNetwork, createNetwork, isNetworkUp } from './machine/network.js'
 import { powerOff, powerOn } from './machine/power.js';
 import { installPrerequisites, requireRoot } from './prerequisites.js';
 import { ENTRIES, pathIn, readRecord, writeRecord, type LabRecord, type Source } from './record.js';
-import { launchService, servicesOf } from './services/services.js';
+import { launchService, servicesOf, serviceUrl } from './services/services.js';
 import { describe, type Lab } from './status.js';
-import { exists, isInstalled, put, together, withLock } from './system.js';
+import { NOTHING_SUPPLIED, readSupplied, registriesOf, stockSupplied } from './supplied/supplied.js';
+import { exists, isInstalled, put, together, unlessGone, withLock } from './system.js';
 
 export interface LabOptions extends Partial<Shape> {
   directory: string;
+  /** A folder with `files/` and `images/` to serve in preference to the lab's own. */
+  artifacts?: string;
+  /** Where the rest comes from. By default it is built from packages if micromamba is installed. */
+  source?: Source;
   /** Hears of the slow steps of a first run. */
   onProgress?: (message: string) => void;
 }
@@ -33,12 +38,15 @@ export async function labUp(options: LabOptions): Promise<Lab> {
   return withLock(directory, async () => {
     const existing = await readRecord(directory);
     const shape = completeShape(options, existing ? shapeOf(existing) : DEFAULT_SHAPE);
-    if (existing) refuseOtherShape(existing, shape);
+    if (existing) refuseOtherLab(existing, shape, options);
     else await refuseUsedFolder(directory);
 
+    const cache = new BuildCache(report);
+    const supplied = options.artifacts === undefined ? NOTHING_SUPPLIED : await readSupplied(cache, options.artifacts);
+
     await installPrerequisites(report);
-    const source = existing?.source ?? ((await isInstalled('micromamba')) ? 'packages' : 'upstream');
-    const artifacts = await buildArtifacts(new BuildCache(report), source, shape.kubernetes);
+    const source = existing?.source ?? options.source ?? ((await isInstalled('micromamba')) ? 'packages' : 'upstream');
+    const artifacts = await buildArtifacts(cache, source, shape.kubernetes);
     const lab = await withLock(SUBNETS, async () => {
       const record = existing ?? (await createRecord(directory, shape, source, artifacts));
       if (!(await isNetworkUp(record))) {
@@ -51,15 +59,30 @@ export async function labUp(options: LabOptions): Promise<Lab> {
 
     await ensureKeys(lab);
     await put(pathIn(lab, 'sshConfig'), sshConfig(lab));
-    // The cluster file is the user's to edit.
-    if (!(await exists(pathIn(lab, 'clusterFile')))) await put(pathIn(lab, 'clusterFile'), clusterFile(lab));
+    await ensureClusterFile(lab, registriesOf(supplied), report);
     await together([
-      stock(lab, artifacts),
+      stock(lab, artifacts).then(() => stockSupplied(lab, supplied)),
       ...servicesOf(lab).map((name) => launchService(lab, name)),
       ...lab.hosts.map((host) => powerOn(lab, host)),
     ]);
     return describe(lab);
   });
+}
+
+/** An existing cluster file is the user's to edit. */
+async function ensureClusterFile(
+  lab: LabRecord,
+  registries: string[],
+  report: (message: string) => void,
+): Promise<void> {
+  const file = pathIn(lab, 'clusterFile');
+  const text = await unlessGone(readFile(file, 'utf8'));
+  if (text === undefined) return put(file, clusterFile(lab, registries));
+  for (const registry of registries.filter((name) => !text.includes(name))) {
+    report(
+      `To pull from ${registry}, give it the mirror ${serviceUrl(lab, 'registry')} under artifacts.registries in ${file}`,
+    );
+  }
 }
 
 /** The record is written before anything is started, so `lab down` can find all that a crash leaves. */
@@ -78,8 +101,8 @@ async function createRecord(directory: string, shape: Shape, source: Source, bui
   });
 }
 
-function refuseOtherShape(lab: LabRecord, shape: Shape): void {
-  if (isDeepStrictEqual(shape, shapeOf(lab))) return;
+function refuseOtherLab(lab: LabRecord, shape: Shape, { source = lab.source }: LabOptions): void {
+  if (isDeepStrictEqual(shape, shapeOf(lab)) && source === lab.source) return;
   throw new Refusal([
     {
       code: 'lab-exists',

@@ -4,7 +4,9 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { execa } from 'execa';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
+import { parse } from 'yaml';
 import * as labs from '../../src/lab/index.js';
+import { digestOf, named, OciArchive, writeAt } from '../support/oci-archive.js';
 
 describe('the lab', { timeout: 120_000 }, () => {
   let root: string;
@@ -114,6 +116,34 @@ describe('the lab', { timeout: 120_000 }, () => {
     const before = await labs.labStatus(lab.directory);
     expect(await labs.labUp({ directory: lab.directory })).toEqual(before);
     await expect(labs.labUp({ directory: lab.directory, workers: 3 })).rejects.toMatchObject(refusal('lab-exists'));
+  });
+
+  it('serves supplied files and images in place of its own', async () => {
+    const artifacts = join(root, 'artifacts');
+    const oci = new OciArchive();
+    const [node, busybox] = [oci.image('node'), oci.image('busybox')];
+    const index = oci.index(node);
+    const images = [named(index, 'example.test/calico/node:v1'), named(busybox, 'docker.io/library/busybox:lab')];
+    await oci.write(join(artifacts, 'images/both.tar'), ...images);
+    writeAt(join(artifacts, 'files/example.test/a/file'), 'supplied');
+    await rm(lab.clusterFile);
+    await labs.labUp({ directory: lab.directory, artifacts });
+    await labs.labUp({ directory: lab.directory });
+
+    const served = async (path: string, accept = '*/*') =>
+      Buffer.from(await (await fetch(`${lab.registry.url}/v2/${path}`, { headers: { accept } })).arrayBuffer());
+    expect(digestOf(await served('calico/node/manifests/v1', index.mediaType))).toBe(index.digest);
+    const { layers } = JSON.parse(String(await served(`calico/node/manifests/${node.digest}`, node.mediaType)));
+    expect(digestOf(await served(`calico/node/blobs/${layers[0].digest}`))).toBe(layers[0].digest);
+    expect(digestOf(await served('library/busybox/manifests/lab', busybox.mediaType))).toBe(busybox.digest);
+    expect(await (await fetch(`${lab.mirror.url}/example.test/a/file`)).text()).toBe('supplied');
+    const { registries } = parse(await readFile(lab.clusterFile, 'utf8')).artifacts;
+    expect(Object.keys(registries)).toEqual(['registry.k8s.io', 'docker.io', 'quay.io', 'example.test']);
+
+    const refused = labs.labUp({ directory: join(root, 'never'), artifacts: join(artifacts, 'files') });
+    await expect(refused).rejects.toMatchObject(refusal('lab-bad-artifacts'));
+    await rm(artifacts, { recursive: true });
+    expect(await readdir(root)).toEqual(['first']);
   });
 
   it('leaves alone a folder that is not a lab', async () => {

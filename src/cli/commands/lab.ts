@@ -13,6 +13,7 @@ interface UpOptions extends CommonOptions {
   etcd?: number;
   spare?: number;
   kubernetes?: string[];
+  artifacts?: string;
 }
 
 const load = (): Promise<typeof LabModule> => import('../../lab/index.js');
@@ -37,6 +38,7 @@ export function registerLab(program: Command): void {
     .option('--kubernetes <versions>', 'versions to serve, comma-separated (default: 1.34.3)', (text) =>
       text.split(','),
     )
+    .option('--artifacts <folder>', 'also serve the programs in its files/ and the OCI archives in its images/')
     .action(async (_options: unknown, command: Command) => {
       const { dir, output, ...shape } = command.optsWithGlobals<UpOptions>();
       const onProgress = (message: string): void => console.error(message);

@@ -29,7 +29,12 @@ export class BuildCache {
       const draft = `${folder}.partial`;
       await rm(draft, { recursive: true, force: true, maxRetries: 5 });
       await mkdir(draft, { recursive: true });
-      await build(draft);
+      try {
+        await build(draft);
+      } catch (error) {
+        await rm(draft, { recursive: true, force: true, maxRetries: 5 });
+        throw error;
+      }
       await rename(draft, folder);
       return folder;
     });

@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { constants, createReadStream } from 'node:fs';
-import { copyFile, link, mkdir, readdir, rename } from 'node:fs/promises';
+import { copyFile, link, mkdir, readdir, rename, rm } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { hasCode } from '../../base/errors.js';
@@ -30,11 +30,20 @@ export async function share(source: string, target: string): Promise<void> {
   }
 }
 
-/** Adds to `target` the files of `source` that it lacks. */
-export async function merge(source: string, target: string, add: typeof copy): Promise<void> {
+/** Adds the files of `source` to `target`. */
+export async function merge(
+  source: string,
+  target: string,
+  add: typeof copy,
+  present: 'keep' | 'replace' = 'keep',
+): Promise<void> {
   for (const entry of await readdir(source, { withFileTypes: true })) {
     const [from, to] = [join(source, entry.name), join(target, entry.name)];
-    if (entry.isDirectory()) await merge(from, to, add);
-    else if (!(await exists(to))) await add(from, to);
+    if (entry.isDirectory()) await merge(from, to, add, present);
+    else {
+      // The old file may be a hard link into the cache, so it is never written to.
+      if (present === 'replace') await rm(to, { force: true });
+      if (!(await exists(to))) await add(from, to);
+    }
   }
 }

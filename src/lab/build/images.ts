@@ -1,5 +1,6 @@
 import { readdir } from 'node:fs/promises';
 import { join } from 'node:path';
+import { componentVersionsFor, NEWEST_MINOR, OLDEST_MINOR } from '../../cluster/versions.js';
 import { run, together } from '../system.js';
 import type { BuildCache } from './cache.js';
 import { buildImage, type ImageRecipe } from './oci.js';
@@ -33,11 +34,17 @@ async function busybox(cache: BuildCache): Promise<ImageRecipe> {
   };
 }
 
+/** The image answers to the tag of every supported Kubernetes version. */
+function pauseTags(): string[] {
+  const minors = Array.from({ length: NEWEST_MINOR - OLDEST_MINOR + 1 }, (_, index) => OLDEST_MINOR + index);
+  return [...new Set([VERSIONS.pause, ...minors.map((minor) => componentVersionsFor(`1.${minor}.0`).pause)])];
+}
+
 async function pause(cache: BuildCache): Promise<ImageRecipe> {
   const debian = await tools(cache);
   return {
     repository: 'pause',
-    tags: [VERSIONS.pause, '3.10.1'],
+    tags: pauseTags(),
     programs: { 'bin/sh': join(debian, 'bin/busybox'), 'bin/catatonit': join(debian, 'usr/bin/catatonit') },
     texts: { pause: PAUSE },
     entrypoint: ['/pause'],

@@ -5,6 +5,7 @@ import { exists, makeReadable, put, run } from '../system.js';
 import type { BuildCache } from './cache.js';
 import { copy, fileDigest } from './files.js';
 import { tools } from './packages.js';
+import { blobFile, linkBlob, linkTag } from './registry-storage.js';
 import { PLATFORM } from './versions.js';
 
 /** A container image of one uncompressed layer. Paths in the image have no leading slash. */
@@ -39,26 +40,24 @@ export async function buildImage(cache: BuildCache, recipe: ImageRecipe): Promis
   const libraries = recipe.libraries ?? (await tools(cache));
   const name = `image-${basename(recipe.repository)}-${recipe.tags.join('-')}`;
   return cache.folder(name, [recipe, libraries], async (folder) => {
-    const storage = join(folder, 'docker/registry/v2');
-    const repository = join(storage, 'repositories', recipe.repository);
     const draft = join(folder, 'blob');
-    const store = async (type: string, index: string): Promise<Descriptor> => {
+    const store = async (type: string, kind: 'layer' | 'manifest'): Promise<Descriptor> => {
       const [hex, { size }] = await Promise.all([fileDigest(draft), stat(draft)]);
-      const blob = join(storage, 'blobs/sha256', hex.slice(0, 2), hex);
-      await mkdir(blob, { recursive: true });
-      await rename(draft, join(blob, 'data'));
-      await put(join(repository, index, 'sha256', hex, 'link'), `sha256:${hex}`);
-      return { mediaType: `${MEDIA}.${type}`, digest: `sha256:${hex}`, size };
+      const digest = `sha256:${hex}`;
+      await mkdir(dirname(blobFile(folder, digest)), { recursive: true });
+      await rename(draft, blobFile(folder, digest));
+      await linkBlob(folder, recipe.repository, kind, digest);
+      return { mediaType: `${MEDIA}.${type}`, digest, size };
     };
 
     await writeLayer(draft, recipe, libraries);
-    const layer = await store('layer.v1.tar', '_layers');
+    const layer = await store('layer.v1.tar', 'layer');
     await writeFile(draft, JSON.stringify(imageConfig(recipe, layer)));
-    const config = await store('config.v1+json', '_layers');
+    const config = await store('config.v1+json', 'layer');
     const mediaType = `${MEDIA}.manifest.v1+json`;
     await writeFile(draft, JSON.stringify({ schemaVersion: 2, mediaType, config, layers: [layer] }));
-    const manifest = await store('manifest.v1+json', '_manifests/revisions');
-    for (const tag of recipe.tags) await put(join(repository, '_manifests/tags', tag, 'current/link'), manifest.digest);
+    const manifest = await store('manifest.v1+json', 'manifest');
+    for (const tag of recipe.tags) await linkTag(folder, recipe.repository, tag, manifest.digest);
   });
 }
 

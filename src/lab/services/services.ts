@@ -13,6 +13,7 @@ const SERVICES = {
   registry: { port: 18500, upstream: undefined },
   'kubernetes-proxy': { port: 18501, upstream: 'https://registry.k8s.io' },
   'docker-proxy': { port: 18502, upstream: 'https://registry-1.docker.io' },
+  'quay-proxy': { port: 18503, upstream: 'https://quay.io' },
 } as const;
 
 export type ServiceName = keyof typeof SERVICES;
@@ -20,11 +21,26 @@ export type ServiceName = keyof typeof SERVICES;
 export function servicesOf(lab: LabRecord): ServiceName[] {
   return lab.source === 'packages'
     ? ['mirror', 'registry']
-    : ['mirror', 'registry', 'kubernetes-proxy', 'docker-proxy'];
+    : ['mirror', 'registry', 'kubernetes-proxy', 'docker-proxy', 'quay-proxy'];
 }
 
 export function serviceUrl(lab: LabRecord, name: ServiceName): string {
   return `http://${machineAddress(lab)}:${SERVICES[name].port}`;
+}
+
+const PROXIES: Record<string, ServiceName> = {
+  'registry.k8s.io': 'kubernetes-proxy',
+  'docker.io': 'docker-proxy',
+  'quay.io': 'quay-proxy',
+};
+
+/** Where the hosts find the images of the usual registries and of some others. The lab's own registry comes first. */
+export function registryMirrors(lab: LabRecord, others: string[]): Record<string, { mirrors: string[] }> {
+  const mirrorsOf = (registry: string): string[] =>
+    servicesOf(lab)
+      .filter((name) => name === 'registry' || name === PROXIES[registry])
+      .map((name) => serviceUrl(lab, name));
+  return Object.fromEntries([...Object.keys(PROXIES), ...others].map((name) => [name, { mirrors: mirrorsOf(name) }]));
 }
 
 export function serviceLog(lab: LabRecord, name: ServiceName): string {

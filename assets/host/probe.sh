@@ -34,7 +34,7 @@ run listening ss -Hltnp
 { [ -e /proc/net/ip_vs ] || modprobe -qn ip_vs; } 2>/dev/null && put ipvs 1
 # RHEL 10 keeps this module in a package that its cloud images leave out.
 if have dnf && [ ! -d /proc/sys/net/bridge ] && ! modprobe -qn br_netfilter; then put missing-package "kernel-modules-extra-$(uname -r)"; fi
-for name in ip ss haproxy iptables conntrack ipset tar openssl apt-get dnf; do have $name && put command $name; done
+for name in ip ss haproxy iptables conntrack ipset nft tar openssl apt-get dnf; do have $name && put command $name; done
 for name in "${PACKAGES[@]}"; do
   if have dpkg-query; then
     [ "$(dpkg-query -W -f '${db:Status-Status}' "${name%%=*}" 2>/dev/null)" = installed ]

@@ -11,9 +11,10 @@ remove_directory() {
   existed "$1" || mountpoint -q "$1" || rmdir --ignore-fail-on-non-empty "$1" 2>/dev/null || true
 }
 
-chains='KUBE-|KUBEWRIGHT-|cali-'
-# Podman's networks use the same CNI- chains.
-grep -qs '^/etc/cni/net.d/' $records/baseline || chains+='|CNI-'
+chains='KUBE-|KUBEWRIGHT-|cali-|FLANNEL-|(OLD_)?CILIUM_|WEAVE'
+tables='kube-proxy|kube-network-policies|calico.*|flannel-ipv[46]'
+# Podman's networks use the same chains and tables of the CNI plugins.
+grep -qs '^/etc/cni/net.d/' $records/baseline || chains+='|CNI-' tables+='|cni_.*'
 
 remove_rules() {
   local program rules
@@ -27,11 +28,23 @@ remove_rules() {
     ! $program-save 2>/dev/null | grep -E "^:($chains)" >/dev/null || left+=("$program chains")
   done
   if command -v nft >/dev/null; then
-    for family in ip ip6; do nft delete table $family kube-proxy 2>/dev/null || true; done
+    while read -r _ family name; do
+      [[ ! $name =~ ^($tables)$ ]] || nft delete table "$family" "$name" || left+=("nftables table $name")
+    done < <(nft list tables 2>/dev/null)
   fi
   if command -v ipset >/dev/null; then
-    for name in $(ipset list -n | grep -E '^(KUBE-|cali)' || true); do ipset destroy "$name" || left+=("ipset $name"); done
+    for name in $(ipset list -n | grep -E '^(KUBE-|inet6:KUBE-|kube-router-|cali|cilium_|weave-)' || true); do ipset destroy "$name" || left+=("ipset $name"); done
   fi
+}
+
+# BIRD is told to leave its routes when it stops. Its socket shows that Calico ran it, and not the administrator.
+remove_bgp_routes() {
+  compgen -G '/run/calico/bird*.ctl' >/dev/null || return 0
+  if ! grep -qsx 'bird6\?' /proc/[0-9]*/comm; then
+    for family in -4 -6; do ip $family route flush proto 12 2>/dev/null || true; done
+  fi
+  # The kernel makes tunl0 with its module, and does not let it be deleted.
+  [ ! -e /sys/class/net/tunl0 ] || { ip address flush dev tunl0 && ip link set tunl0 down; } || left+=("interface tunl0")
 }
 
 remove_network() {
@@ -39,9 +52,12 @@ remove_network() {
   for path in /run/netns/cni-*; do
     [ ! -e "$path" ] || existed "$path" || ip netns delete "${path##*/}"
   done
-  for link in cni0 kube-ipvs0 vxlan.calico vxlan-v6.calico flannel.1 cilium_host cilium_vxlan; do
-    [ ! -e /sys/class/net/$link ] || existed /sys/class/net/$link || ip link delete $link || left+=("interface $link")
+  for path in /sys/class/net/{cni0,kube-{ipvs0,bridge,dummy-if},nodelocaldns,cali*,*.calico,*.cali,flannel[.-]*,cilium_*,lxc_health}; do
+    link=${path##*/}
+    # One end of a pair goes with the other, also while this runs.
+    [ ! -e "$path" ] || existed "$path" || ip link delete "$link" || [ ! -e "$path" ] || left+=("interface $link")
   done
+  remove_bgp_routes
   # 107 is the bridge network's protocol, and 80 is Calico's.
   for family in -4 -6; do for protocol in 107 80; do ip $family route flush proto $protocol 2>/dev/null || true; done; done
   remove_rules
@@ -90,7 +106,7 @@ if owned kubelet || owned containerd; then
     for directory in /var/lib/containerd /run/containerd /etc/containerd /opt/containerd; do remove_directory $directory; done
   fi
   kw_remove pod-network
-  for directory in /etc/kubernetes/{manifests,pki} /etc/kubernetes /etc/cni/net.d /opt/cni/bin /var/lib/{cni,calico} /run/{calico,kubewright-ipam} \
+  for directory in /etc/kubernetes/{manifests,pki} /etc/kubernetes /etc/cni/net.d /opt/cni/bin /var/lib/{cni,calico} /run/{calico,nodeagent,flannel,kubewright-ipam} \
     /var/log/{pods,containers,calico} /usr/libexec/kubernetes; do
     remove_directory $directory
   done

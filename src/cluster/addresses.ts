@@ -47,3 +47,13 @@ export function joinEndpoint(host: string, port: number): string {
 export function hostOfUrl(url: string): string {
   return canonical(new URL(url).hostname.replace(/^\[|\]$/g, ''));
 }
+
+/** How many subnets of this prefix length a range holds. */
+export function subnetsIn(range: string, prefix: number): number {
+  return Math.floor(2 ** (prefix - ipaddr.parseCIDR(range)[1]));
+}
+
+/** The prefix length of the smallest range that holds so many subnets of this prefix length. */
+export function prefixFor(subnets: number, prefix: number): number {
+  return prefix - Math.ceil(Math.log2(Math.max(subnets, 1)));
+}

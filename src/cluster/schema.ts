@@ -113,11 +113,13 @@ const calico = z
     imageRepository: z
       .string()
       .regex(/^\w[\w.:/-]*$/, 'must be a registry, with or without a path')
-      .describe('Holds the images cni, node and kube-controllers'),
+      .describe("Holds Calico's images under their upstream names"),
     manifestChecksum: z
       .string()
       .regex(/^[0-9a-f]{64}$/, 'must be a SHA-256 in lower-case hexadecimal')
       .describe('The SHA-256 of calico.yaml, for a versions.calico that Kubewright does not know'),
+    felix: field.mapping.describe("Fields of the default FelixConfiguration's spec"),
+    typhaReplicas: z.int().min(0).max(100).describe('0 runs no Typha; the default follows the number of nodes'),
     asNumber: z.int().min(1).max(4294967295),
     routeReflectors: z.array(field.text).describe('Hosts, by any of their names or addresses'),
     clusterId: field.ipAddress,

@@ -1,5 +1,5 @@
 import { merge } from '../base/merge.js';
-import { canonical } from './addresses.js';
+import { canonical, isV6, subnetsIn } from './addresses.js';
 import { azureDefaults } from './azure/place.js';
 import type { Cluster, PartialSpec } from './cluster.js';
 import type { ClusterSpec, HostSpec, Role } from './schema.js';
@@ -60,6 +60,15 @@ function builtInDefaults(version: string, hosts: HostSpec[]): Omit<Settings, 'na
   };
 }
 
+/** Calico needs no range for each node, and a controller manager that has run out of them would fail at it for ever. */
+function withoutNodeRanges(settings: Settings): Settings {
+  const { plugin, pods, nodePrefix, nodePrefix6 } = settings.network;
+  const nodes = settings.hosts.filter(isNode).length;
+  const runsOut = pods.some((range) => subnetsIn(range, isV6(range) ? nodePrefix6 : nodePrefix) < nodes);
+  if (plugin !== 'calico' || !runsOut) return settings;
+  return merge(settings, { kubernetes: { controllerManager: { args: { 'allocate-node-cidrs': 'false' } } } }, settings);
+}
+
 /** Fills in what the file leaves out: from what runs, or else from the defaults. */
 export function settingsOf(cluster: Cluster, running: PartialSpec = {}): Settings {
   const { spec, defaults } = cluster;
@@ -67,7 +76,7 @@ export function settingsOf(cluster: Cluster, running: PartialSpec = {}): Setting
     spec.kubernetes?.version ?? running.kubernetes?.version ?? defaults.kubernetes?.version ?? SUGGESTED_VERSION;
   const hosts = spec.hosts.map((host) => ({ ...host, address: canonical(host.address ?? host.name) }));
   const base = { name: spec.name, ...builtInDefaults(version, hosts) };
-  return { ...merge(base, defaults, azureDefaults(spec), running, spec), hosts };
+  return withoutNodeRanges({ ...merge(base, defaults, azureDefaults(spec), running, spec), hosts });
 }
 
 /** kubeadm's default, which a control plane's record leaves unsaid. */

@@ -3,7 +3,7 @@ import { isV6 } from '../cluster/addresses.js';
 import { CONFIG } from '../cluster/layout.js';
 import { hasRole, isNode, type Host, type Settings } from '../cluster/settings.js';
 import { minorOf } from '../cluster/versions.js';
-import { calicoHostFiles, CALICO_OPENINGS } from './calico/host.js';
+import { calicoHostFiles, calicoOpenings } from './calico/host.js';
 import { file, type Component } from './component.js';
 import type { Machine } from './machine.js';
 import { unitFile } from './systemd.js';
@@ -21,7 +21,7 @@ function firewallPorts(host: Host, settings: Settings): string[] {
   const { nodePorts, plugin } = settings.network;
   return [
     ...(isNode(host) ? ['10250/tcp', '10256/tcp', `${nodePorts}/tcp`, `${nodePorts}/udp`] : []),
-    ...(isNode(host) && plugin === 'calico' ? CALICO_OPENINGS : []),
+    ...(isNode(host) && plugin === 'calico' ? calicoOpenings(settings) : []),
     ...(hasRole(host, 'control-plane') ? ['6443/tcp'] : []),
     ...(holdsEtcd(host, settings) ? ['2379-2380/tcp'] : []),
   ];
@@ -92,10 +92,17 @@ export function osComponent(machine: Machine, settings: Settings): Component {
 }
 
 /** The OS packages that the host lacks. */
-export function missingPackages(machine: Machine, { kubernetes, etcd }: Settings): string[] {
-  const { commands } = machine.facts;
+export function missingPackages(machine: Machine, { kubernetes, etcd, network }: Settings): string[] {
+  const { commands, membership } = machine.facts;
+  const { mode } = kubernetes.kubeProxy;
+  // Pods bring their own ipset and nft, but a reset needs the host's to take away what those made.
+  const forReset = {
+    ...((network.plugin === 'calico' || mode === 'ipvs') && { ipset: 'ipset' }),
+    ...((mode === 'nftables' || network.calico?.felix?.nftablesMode === 'Enabled') && { nft: 'nftables' }),
+  };
   const byCommand = {
     iptables: 'iptables',
+    ...(membership !== 'joined' && forReset),
     ...(hasRole(machine, 'control-plane') &&
       etcd.backup?.schedule && { tar: 'tar', ...(etcd.backup.password && { openssl: 'openssl' }) }),
     ...(kubernetes.endpoint === undefined && { haproxy: 'haproxy' }),

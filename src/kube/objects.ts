@@ -48,7 +48,12 @@ export interface ContainerStatus {
 }
 
 export interface Pod extends KubeObject {
-  spec: { nodeName?: string; nodeSelector?: Record<string, string>; terminationGracePeriodSeconds?: number };
+  spec: {
+    nodeName?: string;
+    nodeSelector?: Record<string, string>;
+    terminationGracePeriodSeconds?: number;
+    tolerations?: { key?: string; effect?: string }[];
+  };
   status: {
     phase?: string;
     conditions?: Condition[];
@@ -126,4 +131,11 @@ export function controllerOf({ metadata }: KubeObject): string | undefined {
 /** Static pods and those of DaemonSets belong to their node and stay through a drain. */
 export function isEvictable(pod: Pod): boolean {
   return controllerOf(pod) !== 'DaemonSet' && pod.metadata.annotations?.['kubernetes.io/config.mirror'] === undefined;
+}
+
+/** The scheduler places such a pod on a cordoned node too. */
+export function toleratesCordon({ spec }: Pod): boolean {
+  return (spec.tolerations ?? []).some(
+    ({ key, effect }) => (!key || key === 'node.kubernetes.io/unschedulable') && (!effect || effect === 'NoSchedule'),
+  );
 }

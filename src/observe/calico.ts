@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { canonical } from '../cluster/addresses.js';
+import { minorOf } from '../cluster/versions.js';
 import type { Kube } from '../kube/client.js';
 import * as objects from '../kube/objects.js';
 import { parseRecord, RECORD_FORMAT } from './records.js';
@@ -10,6 +11,8 @@ export const POOLS = `/apis/${CALICO_API}/ippools`;
 export const PEERS = `/apis/${CALICO_API}/bgppeers`;
 export const BGP_CONFIGURATIONS = `/apis/${CALICO_API}/bgpconfigurations`;
 export const NODE_STATUSES = `/apis/${CALICO_API}/caliconodestatuses`;
+export const FELIX_CONFIGURATIONS = `/apis/${CALICO_API}/felixconfigurations`;
+export const CALICO_TYPHA = `${objects.SYSTEM_APPS}/deployments/calico-typha`;
 export const CALICO_NODE = `${objects.SYSTEM_APPS}/daemonsets/calico-node`;
 export const CALICO_CONTROLLERS = `${objects.SYSTEM_APPS}/deployments/calico-kube-controllers`;
 export const CALICO_RECORD = 'kubewright-calico';
@@ -22,6 +25,9 @@ export const UNCONFIRMED = 'kubewright.io/bgp-unconfirmed';
 export const PEER_LABEL = 'kubewright.io/external-peer';
 export const REFLECTOR_PEERING = 'peer-with-route-reflectors';
 const DEFAULT_AS_NUMBER = 64512;
+const ADMIN_POLICY_API = '/apis/policy.networking.k8s.io/v1alpha1';
+/** From this minor version on, Calico enforces no AdminNetworkPolicy or BaselineAdminNetworkPolicy. */
+export const NO_ADMIN_POLICIES_MINOR = 32;
 
 const calicoRecord = z.object({
   format: z.literal(RECORD_FORMAT),
@@ -38,6 +44,9 @@ const calicoRecord = z.object({
     addressDetection: z.string(),
     imageRepository: z.string().optional(),
     manifestChecksum: z.string().optional(),
+    felix: z.record(z.string(), z.unknown()).optional(),
+    /** Absent without Typha. */
+    typhaReplicas: z.int().optional(),
   }),
 });
 
@@ -74,6 +83,12 @@ export interface CalicoState extends Bgp {
   readyOn: Set<string>;
   /** How many controllers are available; absent without their Deployment. */
   controllers?: number;
+  /** Absent without Typha's Deployment. */
+  typha?: { replicas: number; available: number };
+  /** The spec of the default FelixConfiguration. */
+  felix?: Record<string, unknown>;
+  /** The AdminNetworkPolicies and baseline ones that this Calico enforces, as KIND/NAME. */
+  adminPolicies?: string[];
   pools: Pool[];
   peers: Peer[];
 }
@@ -94,20 +109,34 @@ export async function observeBgp(kube: Kube): Promise<Bgp> {
   return { mesh: spec?.nodeToNodeMeshEnabled ?? true, asNumber: spec?.asNumber ?? DEFAULT_AS_NUMBER };
 }
 
+async function observeAdminPolicies(kube: Kube, { version }: CalicoRecord): Promise<string[]> {
+  if (minorOf(version) >= NO_ADMIN_POLICIES_MINOR) return [];
+  const lists = ['AdminNetworkPolicy', 'BaselineAdminNetworkPolicy'].map(async (kind) => {
+    const policies = await kube.list<objects.KubeObject>(`${ADMIN_POLICY_API}/${kind.toLowerCase().slice(0, -1)}ies`);
+    return policies.map(({ metadata }) => `${kind}/${metadata.name}`);
+  });
+  return (await Promise.all(lists)).flat();
+}
+
 export async function observeCalico(kube: Kube): Promise<CalicoState | undefined> {
   const stored = await kube.get<objects.ConfigMap>(`${objects.SYSTEM}/configmaps/${CALICO_RECORD}`);
   if (!stored) return undefined;
-  const [set, controllers, pods, pools, peers, bgp] = await Promise.all([
+  const record = parseRecord(calicoRecord, stored.data?.record ?? '', `The ConfigMap kube-system/${CALICO_RECORD}`);
+  const [set, controllers, pods, pools, peers, bgp, typha, felix, adminPolicies] = await Promise.all([
     kube.get<objects.Workload>(CALICO_NODE),
     kube.get<objects.Workload>(CALICO_CONTROLLERS),
     kube.list<objects.Pod>(`${objects.SYSTEM}/pods`, { labelSelector: 'k8s-app=calico-node' }),
     kube.list<Pool>(POOLS),
     kube.list<Peer>(PEERS),
     observeBgp(kube),
+    kube.get<objects.Workload>(CALICO_TYPHA),
+    kube.get<{ spec?: Record<string, unknown> }>(`${FELIX_CONFIGURATIONS}/default`),
+    observeAdminPolicies(kube, record),
   ]);
   return {
-    ...{ ...bgp, pools, peers },
-    record: parseRecord(calicoRecord, stored.data?.record ?? '', `The ConfigMap kube-system/${CALICO_RECORD}`),
+    ...{ ...bgp, record, pools, peers, adminPolicies },
+    felix: felix?.spec,
+    typha: typha && { replicas: typha.spec.replicas ?? 0, available: typha.status.availableReplicas ?? 0 },
     finished: stored.data?.finished === 'true',
     nodeImage: set?.spec.template.spec.containers.find(({ name }) => name === 'calico-node')?.image,
     readyOn: new Set(pods.filter(objects.isReady).flatMap(({ spec }) => spec.nodeName ?? [])),

@@ -1,9 +1,13 @@
 import type { Problem } from '../base/errors.js';
 import type { Cluster, PartialSpec } from '../cluster/cluster.js';
+import { isNode } from '../cluster/settings.js';
 import { minorOf, newest } from '../cluster/versions.js';
 import { calicoRecordOf, needsBgp, suggestedCalico } from '../components/calico/release.js';
+import { typhaReplicasFor } from '../components/calico/typha.js';
+import { NO_ADMIN_POLICIES_MINOR } from '../observe/calico.js';
 import type { Observed } from '../observe/observed.js';
 import type { ControlPlaneRecord } from '../observe/records.js';
+import { waivable } from './preflight-host.js';
 import type { World } from './world.js';
 
 /** What a running Calico keeps where the file is silent. Reflectors and peers are then left as they are. */
@@ -13,9 +17,16 @@ export function keptCalico({ spec }: Cluster, observed: Observed, running: Contr
   const kubernetes = spec.kubernetes?.version ?? running.kubernetes.version;
   const moved = kubernetes === record.kubernetes ? record.version : newest(record.version, suggestedCalico(kubernetes));
   const version = spec.versions?.calico ?? moved;
-  const { encapsulation, manifestChecksum, ...options } = record.options;
+  const { encapsulation, manifestChecksum, felix, typhaReplicas = 0, ...options } = record.options;
+  const nodes = spec.hosts.filter(isNode);
+  // Typha follows the number of nodes only in a run that changes the cluster anyway.
+  const changes = version !== record.version || nodes.some(({ name }) => !observed.cluster?.nodes.has(name));
+  const advised = changes ? typhaReplicasFor(nodes.length) : 0;
   const calico = {
     ...options,
+    typhaReplicas: Math.min(Math.max(typhaReplicas, advised), nodes.length),
+    // The file's options replace all earlier ones, or none could be taken out.
+    ...(spec.network?.calico?.felix === undefined && { felix }),
     encapsulation: encapsulation === 'vxlan' && needsBgp(spec.network?.calico) ? 'ipip' : encapsulation,
     ...(version === record.version && { manifestChecksum }),
   };
@@ -44,5 +55,29 @@ export function calicoRefusals({ observed, settings, cluster }: World): Problem[
       next: `Set versions.calico to ${before.version}, or leave it out.`,
     });
   }
+  const { adminPolicies = [] } = state;
+  if (adminPolicies.length > 0 && minorOf(wanted.version) >= NO_ADMIN_POLICIES_MINOR) {
+    const problem = {
+      code: 'calico-policies-dropped',
+      message: `Calico ${wanted.version} no longer enforces admin network policies, and the cluster has ${adminPolicies.length}.`,
+      evidence: adminPolicies.slice(0, 5),
+      next: `Rewrite them as Calico's GlobalNetworkPolicies and delete them, or set versions.calico to ${before.version}.`,
+    };
+    problems.push(...waivable([problem], settings));
+  }
   return problems;
+}
+
+export function calicoWarnings({ settings, cluster }: World): Problem[] {
+  if (settings.network.plugin !== 'calico' || cluster.spec.network?.calico?.typhaReplicas !== undefined) return [];
+  const nodes = settings.hosts.filter(isNode).length;
+  const advised = typhaReplicasFor(nodes);
+  if (advised === 0 || calicoRecordOf(settings).options.typhaReplicas) return [];
+  return [
+    {
+      code: 'calico-without-typha',
+      message: `Each of ${nodes} nodes watches the API server itself, because Calico runs without Typha.`,
+      next: `Set network.calico.typhaReplicas to ${advised}, which restarts calico-node, or to 0.`,
+    },
+  ];
 }

@@ -18,6 +18,9 @@ export function calicoAilments({ observed: { cluster }, settings }: World): Prob
       : []),
     ...(calico.finished ? [] : [ailment(`The rollout of Calico ${calico.record.version} has not finished.`)]),
     ...(calico.controllers ? [] : [ailment('No pod of calico-kube-controllers is ready.')]),
+    ...(calico.record.options.typhaReplicas && !calico.typha?.available
+      ? [ailment('No pod of calico-typha is ready.')]
+      : []),
     ...up.flatMap(({ name, calico: node }) => {
       if (!calico.readyOn.has(name)) return ailment(`Calico is not ready on ${name}.`, name);
       return node?.unconfirmed

@@ -2,6 +2,7 @@ import { stringify } from 'yaml';
 import { isSame } from '../base/digest.js';
 import { hasRole } from '../cluster/settings.js';
 import { compareVersions } from '../cluster/versions.js';
+import { differingFelixOptions } from '../components/calico/felix.js';
 import { differingPools, missingPools } from '../components/calico/pools.js';
 import { calicoRecordOf, imageOf, manifestOf, suggestedCalico } from '../components/calico/release.js';
 import { textDiff } from '../components/reconcile.js';
@@ -15,11 +16,24 @@ import type { World } from './world.js';
 const shown = ({ version, options }: CalicoRecord): string =>
   stringify({ version, ...options }, { sortMapEntries: true });
 
+/** Felix follows its configuration and the number of Typhas while it runs. */
+function restartsPods(before: CalicoRecord, after: CalicoRecord): boolean {
+  const inputs = ({ version, options: { felix, typhaReplicas, ...options } }: CalicoRecord): unknown => [
+    ...[version, options],
+    ...[typhaReplicas !== undefined, felix?.defaultEndpointToHostAction ?? null],
+  ];
+  return !isSame(inputs(before), inputs(after));
+}
+
 /** Why what runs is not what its own record says. */
-function driftOf({ record, finished, nodeImage, controllers, pools }: CalicoState): string | undefined {
+function driftOf({ record, finished, nodeImage, controllers, pools, typha, felix }: CalicoState): string | undefined {
   if (!finished) return 'an earlier run stopped half-way';
   if (controllers === undefined) return 'calico-kube-controllers is missing';
   if (nodeImage !== imageOf(record, 'node')) return `calico-node runs ${nodeImage ?? 'nothing'}`;
+  if (typha?.replicas !== record.options.typhaReplicas && record.options.typhaReplicas)
+    return `calico-typha ${typha ? `has ${typha.replicas} replicas` : 'is missing'}`;
+  const [option] = differingFelixOptions(record, felix);
+  if (option !== undefined) return `the Felix option ${option} differs`;
   const [pool] = [...missingPools(record, pools), ...differingPools(record, pools)];
   return pool && `the pool ${pool.name} differs`;
 }
@@ -85,7 +99,7 @@ export class CalicoRollout {
       title: `Roll out Calico ${record.version}`,
       reason: this.drift ?? 'its version or settings differ',
       diff: changed ? textDiff('calico', shown(before), shown(record)) : '',
-      restarts: ['calico-node'],
+      ...((this.drift !== undefined || restartsPods(before, record)) && { restarts: ['calico-node'] }),
       after,
     });
   }

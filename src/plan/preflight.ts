@@ -4,7 +4,7 @@ import { checkSettings } from '../cluster/checks.js';
 import { hasRole, isNode, KUBEADM_KEYS } from '../cluster/settings.js';
 import { apiEndpoint, type Machine } from '../components/machine.js';
 import type { HostObservation } from '../observe/observed.js';
-import { calicoRefusals } from './calico-settings.js';
+import { calicoRefusals, calicoWarnings } from './calico-settings.js';
 import { nodeAddressesOf } from './node-address.js';
 import { foreignCluster, foreignRuntime } from './ownership.js';
 import { checkCgroups, checkNewHost, waivable } from './preflight-host.js';
@@ -187,6 +187,7 @@ export function preflight(world: World): void {
   const fixed = immutables(world);
   draft.problems.push(...(fixed.length > 0 ? fixed : checkSettings(settings, world.cluster.locate)));
   draft.problems.push(...calicoRefusals(world));
+  draft.warnings.push(...calicoWarnings(world));
   reachability(world);
   const fresh = new Set([...newcomersOf(world), ...etcdNewcomersOf(world)]);
   for (const machine of world.machines) {

@@ -1,9 +1,10 @@
 import { Failure } from '../base/errors.js';
 import { ANNOTATIONS } from '../cluster/layout.js';
 import { isUp } from '../components/calico/sessions.js';
-import { isReady, NODES, type Node, type Pod, type Workload } from '../kube/objects.js';
+import { TYPHA } from '../components/calico/typha.js';
+import { isReady, NODES, SYSTEM_APPS, type Node, type Pod, type Workload } from '../kube/objects.js';
 import { nodeState } from '../observe/api.js';
-import { CALICO_CONTROLLERS, CALICO_NODE } from '../observe/calico.js';
+import { CALICO_NODE } from '../observe/calico.js';
 import type { NodeState } from '../observe/observed.js';
 import { until, type Context } from './context.js';
 import { podFailure, systemPods } from './health.js';
@@ -18,24 +19,36 @@ export async function awaitCalicoOn(context: Context, node: string): Promise<voi
   await until(context, {
     what: 'Calico',
     check: async () => (pods = await systemPods(context, 'calico-node', node)).some(isReady),
-    explain: () => podFailure(context, `Calico on ${node}`, pods),
+    async explain() {
+      const typhas = await systemPods(context, TYPHA);
+      const isCause = typhas.length > 0 && !typhas.some(isReady);
+      return isCause ? podFailure(context, TYPHA, typhas) : podFailure(context, `Calico on ${node}`, pods);
+    },
   });
 }
 
-export async function awaitControllers(context: Context): Promise<void> {
+/** Waits until no pod of an earlier template is left, and one serves. Replicas that lack a node hold nothing up. */
+async function awaitDeployment(context: Context, name: string): Promise<void> {
   await until(context, {
-    what: "Calico's controllers",
+    what: name,
     async check() {
-      const deployment = await context.kube.get<Workload>(CALICO_CONTROLLERS);
+      const deployment = await context.kube.get<Workload>(`${SYSTEM_APPS}/deployments/${name}`);
       if (!deployment) return false;
       const { observedGeneration, replicas, updatedReplicas, availableReplicas = 0 } = deployment.status;
       return (
         observedGeneration === deployment.metadata.generation && updatedReplicas === replicas && availableReplicas > 0
       );
     },
-    explain: async () =>
-      podFailure(context, 'calico-kube-controllers', await systemPods(context, 'calico-kube-controllers')),
+    explain: async () => podFailure(context, name, await systemPods(context, name)),
   });
+}
+
+export function awaitControllers(context: Context): Promise<void> {
+  return awaitDeployment(context, 'calico-kube-controllers');
+}
+
+export function awaitTypha(context: Context): Promise<void> {
+  return awaitDeployment(context, TYPHA);
 }
 
 interface Lag {

@@ -1,16 +1,26 @@
 import { stableJson } from '../base/digest.js';
 import { Failure } from '../base/errors.js';
+import { felixSpec } from '../components/calico/felix.js';
 import { collectionOf, parseManifest, patchManifest, type ManifestObject } from '../components/calico/manifest.js';
 import { differingPools, missingPools, modesOf, poolsOf } from '../components/calico/pools.js';
 import { manifestOf, runsBgp } from '../components/calico/release.js';
 import { conditionOf, SYSTEM, type Condition } from '../kube/objects.js';
-import { CALICO_API, CALICO_NODE, CALICO_RECORD, POOLS, type CalicoRecord, type Pool } from '../observe/calico.js';
-import { awaitCalicoRollout, awaitControllers } from './calico-health.js';
+import {
+  CALICO_API,
+  CALICO_NODE,
+  CALICO_RECORD,
+  FELIX_CONFIGURATIONS,
+  POOLS,
+  type CalicoRecord,
+  type Pool,
+} from '../observe/calico.js';
+import { awaitCalicoRollout, awaitControllers, awaitTypha } from './calico-health.js';
 import { awaitAllSessions } from './calico-sessions.js';
+import { ensureTyphaCertificates, isTypha, removeTypha } from './calico-typha.js';
 import { until, type Context } from './context.js';
 
 const isDefinition = ({ kind }: ManifestObject): boolean => kind === 'CustomResourceDefinition';
-const isWorkload = ({ spec }: ManifestObject): boolean => spec?.template !== undefined;
+const isWorkload = (object: ManifestObject): boolean => object.spec?.template !== undefined && !isTypha(object);
 
 export function fetchManifest({ store, signal, progress }: Context, record: CalicoRecord): Promise<string> {
   return store.text(manifestOf(record), { signal, onProgress: progress });
@@ -65,6 +75,14 @@ async function updatePools({ kube }: Context, record: CalicoRecord): Promise<voi
     await kube.patch(`${POOLS}/${name}`, { spec: modes });
 }
 
+/** Server-side apply takes out the options that the file no longer has, and leaves those of others. */
+function configureFelix({ kube }: Context, record: CalicoRecord): Promise<void> {
+  return kube.apply(FELIX_CONFIGURATIONS, {
+    ...{ apiVersion: CALICO_API, kind: 'FelixConfiguration', metadata: { name: 'default' } },
+    spec: felixSpec(record),
+  });
+}
+
 async function leavesVxlan({ kube }: Context, record: CalicoRecord): Promise<boolean> {
   const ours = new Set(poolsOf(record).map(({ name }) => name));
   const pools = (await kube.list<Pool>(POOLS)).filter(({ metadata }) => ours.has(metadata.name));
@@ -79,10 +97,17 @@ export async function deployCalico(context: Context, record: CalicoRecord): Prom
   await noteCalico(context, record, false);
   await applyAll(
     context,
-    objects.filter((object) => !isWorkload(object)),
+    objects.filter((object) => !isWorkload(object) && !isTypha(object)),
   );
   for (const definition of objects.filter(isDefinition)) await awaitDefinition(context, definition);
   await createPools(context, record);
+  await configureFelix(context, record);
+  if (record.options.typhaReplicas) {
+    await ensureTyphaCertificates(context);
+    await applyAll(context, objects.filter(isTypha));
+    // Typha comes first, because a Felix must not be newer than the Typha that it reads from.
+    if (running) await awaitTypha(context);
+  }
   if (running && (await leavesVxlan(context, record))) {
     // VXLAN carries the traffic until BGP can. The first pod with BGP has no peer, so its probe would stop the rollout.
     await applyAll(context, patchManifest(upstream, record, false).filter(isWorkload));
@@ -96,5 +121,6 @@ export async function deployCalico(context: Context, record: CalicoRecord): Prom
     await awaitCalicoRollout(context);
     await awaitControllers(context);
   }
+  if (!record.options.typhaReplicas) await removeTypha(context, record);
   await noteCalico(context, record, true);
 }

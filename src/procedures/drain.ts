@@ -2,7 +2,16 @@ import { Failure } from '../base/errors.js';
 import { waitFor } from '../base/wait.js';
 import { milliseconds } from '../cluster/fields.js';
 import { ApiFailure } from '../kube/client.js';
-import { controllerOf, isEvictable, isReady, podPath, PODS, qualifiedName, type Pod } from '../kube/objects.js';
+import {
+  controllerOf,
+  isEvictable,
+  isReady,
+  podPath,
+  PODS,
+  qualifiedName,
+  toleratesCordon,
+  type Pod,
+} from '../kube/objects.js';
 import { until, type Context } from './context.js';
 import { systemPods } from './health.js';
 import { cordon, releasingOnFailure } from './nodes.js';
@@ -93,13 +102,16 @@ async function awaitControllers(context: Context): Promise<void> {
 }
 
 async function evictAll(context: Context, node: string): Promise<void> {
-  if ((await podsOn(context, node)).length > 0) await awaitControllers(context);
+  const first = new Set((await podsOn(context, node)).map(({ metadata }) => metadata.uid));
+  // A pod that tolerates the cordon may come back as often as it is evicted, so it is moved only once.
+  const mustMove = (pod: Pod): boolean => first.has(pod.metadata.uid) || !toleratesCordon(pod);
+  if (first.size > 0) await awaitControllers(context);
   const started = Date.now();
   const budgets = new Set<string>();
   let pods: Pod[] = [];
   const pass = (move: (pod: Pod) => Promise<string | undefined>) => async (): Promise<boolean> => {
     budgets.clear();
-    pods = await podsOn(context, node);
+    pods = (await podsOn(context, node)).filter(mustMove);
     for (const pod of pods.filter(({ metadata }) => !metadata.deletionTimestamp)) {
       if (isDns(pod) && Date.now() - started < DNS_PATIENCE_MS && !(await hasDnsBesides(context, pod))) continue;
       const budget = await move(pod);

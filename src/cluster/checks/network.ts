@@ -1,6 +1,6 @@
 import { isIP } from 'node:net';
 import ipaddr from 'ipaddr.js';
-import { canonical, isV6, overlaps, splitEndpoint } from '../addresses.js';
+import { canonical, isV6, overlaps, prefixFor, splitEndpoint, subnetsIn } from '../addresses.js';
 import { identitiesOf } from '../identity.js';
 import { isNode, type Settings } from '../settings.js';
 import type { Finding } from './finding.js';
@@ -75,9 +75,13 @@ function* checkEndpoint({ network, kubernetes }: Settings): Generator<Finding> {
   }
 }
 
-function* checkSizes({ network, hosts }: Settings): Generator<Finding> {
+function* checkSizes({ network, hosts, kubernetes }: Settings): Generator<Finding> {
   const code = 'range-size';
   const nodes = hosts.filter(isNode).length;
+  // Only the bridge network is known to need a range for each node; another may say that it does not.
+  const allocates =
+    network.plugin === 'bridge' ||
+    (network.plugin === 'none' && kubernetes.controllerManager?.args?.['allocate-node-cidrs'] !== 'false');
   for (const range of network.pods) {
     const key = isV6(range) ? 'nodePrefix6' : 'nodePrefix';
     const bits = network[key] - prefixOf(range);
@@ -85,10 +89,13 @@ function* checkSizes({ network, hosts }: Settings): Generator<Finding> {
     if (bits > MOST_NODE_BITS) {
       const message = `The pod range ${range} is more than ${MOST_NODE_BITS} bits wider than a node's /${network[key]}, which kubeadm refuses.`;
       yield { code, message, path, next: `Narrow network.pods to a /${network[key] - MOST_NODE_BITS}.` };
-    } else if (bits < 0 || 2 ** bits < nodes) {
-      const room = Math.floor(2 ** bits);
+    } else if (!allocates && bits < 0) {
+      const message = `The pod range ${range} is smaller than a node's /${network[key]}, which kubeadm refuses.`;
+      yield { code, message, path, next: `Set network.${key} to ${prefixOf(range)} or more.` };
+    } else if (allocates && subnetsIn(range, network[key]) < nodes) {
+      const room = subnetsIn(range, network[key]);
       const message = `The pod range ${range} is too small: at a /${network[key]} each, it has room for ${room} of ${nodes} nodes.`;
-      const needed = network[key] - Math.ceil(Math.log2(Math.max(nodes, 1)));
+      const needed = prefixFor(nodes, network[key]);
       yield { code, message, path, next: `Widen network.pods to a /${needed} or more, or raise network.${key}.` };
     }
   }

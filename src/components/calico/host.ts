@@ -1,8 +1,19 @@
 import { isNode, type Host, type Settings } from '../../cluster/settings.js';
 import { file, type ManagedFile } from '../component.js';
+import { calicoRecordOf } from './release.js';
+import { TYPHA_PORT } from './typha.js';
 
-/** BGP, VXLAN and the protocol IP-in-IP. All are open, so that a change of encapsulation needs no host. */
-export const CALICO_OPENINGS = ['179/tcp', '4789/udp', '4'];
+/** BGP, VXLAN and the protocol IP-in-IP are all open, so that a change of encapsulation needs no host. */
+export function calicoOpenings(settings: Settings): string[] {
+  const { felix = {}, typhaReplicas } = calicoRecordOf(settings).options;
+  const udp = (option: string, usual: number): string => `${Number(felix[option] ?? usual)}/udp`;
+  return [
+    ...['179/tcp', udp('vxlanPort', 4789), '4'],
+    ...(typhaReplicas ? [`${TYPHA_PORT}/tcp`] : []),
+    ...(felix.wireguardEnabled ? [udp('wireguardListeningPort', 51820)] : []),
+    ...(felix.wireguardEnabledV6 ? [udp('wireguardListeningPortV6', 51821)] : []),
+  ];
+}
 
 const INTERFACES = ['cali*', 'tunl*', 'vxlan.calico', 'vxlan-v6.calico', 'wireguard.cali', 'wg-v6.cali'];
 

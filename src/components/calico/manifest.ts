@@ -7,23 +7,26 @@ import type { Metadata } from '../../kube/objects.js';
 import type { CalicoRecord } from '../../observe/calico.js';
 import { CNI_PLUGINS } from '../pod-network.js';
 import { poolsOf } from './pools.js';
-import { imageOf, runsBgp } from './release.js';
+import { imageOf, runsBgp, typhaProgram } from './release.js';
+import { connectToTypha, typhaObjects } from './typha.js';
 
-interface Probe {
+interface Probe extends Record<string, unknown> {
   exec?: { command: string[] };
 }
 
-interface Container {
+export interface Container {
   name: string;
   image: string;
+  args?: string[];
+  volumeMounts?: unknown[];
   env?: { name: string; value?: string }[];
   livenessProbe?: Probe;
   readinessProbe?: Probe;
 }
 
-interface Template {
+export interface Template {
   metadata?: Partial<Metadata>;
-  spec: { containers: Container[]; initContainers?: Container[] };
+  spec: { containers: Container[]; initContainers?: Container[]; volumes?: unknown[] };
 }
 
 export interface ManifestObject extends Record<string, unknown> {
@@ -31,7 +34,7 @@ export interface ManifestObject extends Record<string, unknown> {
   kind: string;
   metadata: Metadata;
   data?: Record<string, string>;
-  spec?: { template?: Template };
+  spec?: { template?: Template } & Record<string, unknown>;
 }
 
 function unusable(what: string): Failure {
@@ -70,7 +73,8 @@ function setEnvironment(container: Container, values: Record<string, string>): v
 /** Calico reads the pool variables only when it finds no pool; they agree with the pools that Kubewright makes. */
 function nodeEnvironment(record: CalicoRecord): Record<string, string> {
   // Without an IPv4 address BGP has no router id, unless it makes one from the node's name.
-  const values: Record<string, string> = record.pods.every(isV6) ? { IP: 'none', CALICO_ROUTER_ID: 'hash' } : {};
+  const withoutIpv4 = { IP: 'none', CALICO_IPV4POOL_CIDR: 'none', CALICO_ROUTER_ID: 'hash' };
+  const values: Record<string, string> = record.pods.every(isV6) ? withoutIpv4 : {};
   for (const { cidr, blockSize, modes } of poolsOf(record)) {
     const [pool, ip] = isV6(cidr) ? ['CALICO_IPV6POOL', 'IP6'] : ['CALICO_IPV4POOL', 'IP'];
     Object.assign(values, {
@@ -83,13 +87,15 @@ function nodeEnvironment(record: CalicoRecord): Record<string, string> {
       ...(isV6(cidr) ? { FELIX_IPV6SUPPORT: 'true' } : { [`${pool}_IPIP`]: modes.ipipMode }),
     });
   }
-  return values;
+  // The manifest sets this variable, which would win over the FelixConfiguration.
+  const toHost = record.options.felix?.defaultEndpointToHostAction;
+  return typeof toHost === 'string' ? { ...values, FELIX_DEFAULTENDPOINTTOHOSTACTION: toHost } : values;
 }
 
 function patchProbes({ livenessProbe, readinessProbe }: Container, bird: 'bird' | 'bird6' | undefined): void {
   for (const exec of [livenessProbe?.exec, readinessProbe?.exec].filter((each) => each !== undefined)) {
     exec.command = exec.command.flatMap((word) => {
-      if (!word.startsWith('-bird-')) return word;
+      if (!/^--?bird-/.test(word)) return word;
       return bird ? word.replace('bird', bird) : [];
     });
   }
@@ -129,10 +135,11 @@ export function patchManifest(
   setEnvironment(container('install-cni'), { SKIP_CNI_BINARIES: CNI_PLUGINS.calico.join(',') });
   for (const each of objects.flatMap(({ spec }) => containersOf(spec?.template)))
     each.image = imageOf(record, each.image.replace(/^.*\//, '').replace(/[:@].*/, ''));
+  if (record.options.typhaReplicas) connectToTypha(template, container('calico-node'));
   // A change to the ConfigMap alone starts no rollout. The mark also tells new pods from old ones.
   const annotations = { ...template.metadata?.annotations, [ANNOTATIONS.inputs]: fingerprint([config, template]) };
   template.metadata = { ...template.metadata, annotations };
-  return objects;
+  return record.options.typhaReplicas ? [...objects, ...typhaObjects(record, typhaProgram(record))] : objects;
 }
 
 /** Every kind in the manifest has a regular plural. */

@@ -1,11 +1,13 @@
 import type { PinnedFile } from '../../artifacts/catalog.js';
 import { Failure } from '../../base/errors.js';
-import type { Settings } from '../../cluster/settings.js';
+import { isNode, type Settings } from '../../cluster/settings.js';
 import { CALICO_MANIFESTS, compareVersions, minorOf, releaseOf } from '../../cluster/versions.js';
 import type { CalicoRecord } from '../../observe/calico.js';
 import { RECORD_FORMAT } from '../../observe/records.js';
+import { typhaReplicasFor } from './typha.js';
 
-const IMAGES = ['cni', 'node', 'kube-controllers'];
+/** From this minor version on, one image holds every program but the node's. */
+const ONE_IMAGE_MINOR = 33;
 
 export function suggestedCalico(kubernetes: string): string {
   return releaseOf(minorOf(kubernetes)).calico;
@@ -16,8 +18,9 @@ export function needsBgp({ routeReflectors = [], peers = [] }: Settings['network
 }
 
 /** Calico's settings with every default filled in. */
-export function calicoRecordOf({ kubernetes, versions, network }: Settings): CalicoRecord {
-  const { routeReflectors, peers, asNumber, clusterId, ...chosen } = network.calico ?? {};
+export function calicoRecordOf({ kubernetes, versions, network, hosts }: Settings): CalicoRecord {
+  const { routeReflectors, peers, asNumber, clusterId, typhaReplicas, felix = {}, ...chosen } = network.calico ?? {};
+  const replicas = typhaReplicas ?? typhaReplicasFor(hosts.filter(isNode).length);
   return {
     format: RECORD_FORMAT,
     kubernetes: kubernetes.version,
@@ -25,6 +28,8 @@ export function calicoRecordOf({ kubernetes, versions, network }: Settings): Cal
     pods: network.pods,
     options: {
       ...chosen,
+      ...(replicas > 0 && { typhaReplicas: replicas }),
+      ...(Object.keys(felix).length > 0 && { felix }),
       encapsulation: chosen.encapsulation ?? (needsBgp(network.calico) ? 'ipip' : 'vxlan'),
       crossSubnet: chosen.crossSubnet ?? false,
       mtu: chosen.mtu ?? 0,
@@ -54,6 +59,15 @@ export function imageOf({ version, options }: CalicoRecord, name: string): strin
   return `${options.imageRepository ?? upstream}/${name}:v${version}`;
 }
 
+function hasOneImage({ version }: CalicoRecord): boolean {
+  return minorOf(version) >= ONE_IMAGE_MINOR;
+}
+
+export function typhaProgram(record: CalicoRecord): { image: string; args?: string[] } {
+  if (hasOneImage(record)) return { image: imageOf(record, 'calico'), args: ['component', 'typha'] };
+  return { image: imageOf(record, 'typha') };
+}
+
 /** The manifest that these settings download; undefined with another network. */
 export function calicoArtifact(settings: Settings): PinnedFile | undefined {
   return settings.network.plugin === 'calico' ? manifestOf(calicoRecordOf(settings)) : undefined;
@@ -61,5 +75,8 @@ export function calicoArtifact(settings: Settings): PinnedFile | undefined {
 
 /** The images that these settings run; none with another network. */
 export function calicoImages(settings: Settings): string[] {
-  return settings.network.plugin === 'calico' ? IMAGES.map((name) => imageOf(calicoRecordOf(settings), name)) : [];
+  if (settings.network.plugin !== 'calico') return [];
+  const record = calicoRecordOf(settings);
+  const separate = ['cni', 'node', 'kube-controllers', ...(record.options.typhaReplicas ? ['typha'] : [])];
+  return (hasOneImage(record) ? ['calico', 'node'] : separate).map((name) => imageOf(record, name));
 }

@@ -2,6 +2,7 @@ import { describe, expect, test } from 'vitest';
 import { stringify } from 'yaml';
 import { ArtifactStore } from '../../../src/artifacts/store.js';
 import { CALICO_MANIFESTS, NEWEST_MINOR, OLDEST_MINOR, releaseOf } from '../../../src/cluster/versions.js';
+import { calicoOpenings } from '../../../src/components/calico/host.js';
 import { parseManifest, patchManifest } from '../../../src/components/calico/manifest.js';
 import { calicoArtifact, calicoImages, calicoRecordOf, manifestOf } from '../../../src/components/calico/release.js';
 import type { Settings } from '../../../src/cluster/settings.js';
@@ -87,6 +88,7 @@ describe('the manifest', () => {
       ipam: { assign_ipv4: 'false', assign_ipv6: 'true' },
     });
     expect(env).toMatchObject({ IP: 'none', IP6: 'autodetect', CALICO_IPV6POOL_CIDR: 'fd00:1::/56' });
+    expect(env.CALICO_IPV4POOL_CIDR).toBe('none');
     expect(probe).toEqual(['check', '-bird6-ready']);
   });
 
@@ -102,6 +104,45 @@ describe('the manifest', () => {
     expect(images).toContain('images.example.test:5000/net/node:v3.32.1');
     const bridged = await settingsWith('network.plugin=bridge');
     expect([calicoImages(bridged), calicoArtifact(bridged)]).toEqual([[], undefined]);
+  });
+
+  test.each([
+    ['{encapsulation: vxlan}', {}, ['calico', 'health']],
+    ['{encapsulation: none}', {}, ['calico', 'health', '--bird-live']],
+    [
+      '{encapsulation: none}',
+      { pods: ['fd00:1::/56'], services: ['fd00:2::/112'] },
+      ['calico', 'health', '--bird6-live'],
+    ],
+  ])('of 3.33 has other images and probes: %s %j', async (calico, network, expected) => {
+    const next = MANIFEST.replace(/\/(cni|kube-controllers):/g, '/calico:')
+      .replace('- check', '- calico\n                - health')
+      .replace('-bird-ready', '--bird-live');
+    const settings = await settingsWith(
+      `network=${JSON.stringify(network)}`,
+      `network.calico=${calico}`,
+      ...['versions.calico=3.33.0', `network.calico.manifestChecksum=${sha256(next)}`],
+      'network.calico.typhaReplicas=1',
+    );
+    const objects = patchManifest(parseManifest(next), calicoRecordOf(settings));
+    expect(objects[1]?.spec?.template?.spec.containers[0]?.readinessProbe?.exec?.command).toEqual(expected);
+    expect([...new Set(JSON.stringify(objects).match(/(?<="image":")[^"]+/g))]).toEqual(calicoImages(settings));
+    expect(objects.at(-1)?.spec?.template?.spec.containers[0]?.args).toEqual(['component', 'typha']);
+  });
+
+  test('with Typha, gives each end only its own key, and lists its image', async () => {
+    const { env, images, settings, template } = await patched('network.calico.typhaReplicas=1');
+    expect(env).toMatchObject({ FELIX_TYPHAK8SSERVICENAME: 'calico-typha', FELIX_TYPHACN: 'typha-server' });
+    expect(JSON.stringify(template?.spec.volumes).match(/\w+\.key/g)).toEqual(['node.key', 'node.key']);
+    expect(images).toEqual(calicoImages(settings));
+    expect(calicoOpenings(settings)).toContain('5473/tcp');
+  });
+
+  test('lets a Felix option win over its own variable, and the firewall follows the options', async () => {
+    const felix = '{defaultEndpointToHostAction: Drop, vxlanPort: 8472, wireguardEnabled: true}';
+    const { env, settings } = await patched(`network.calico.felix=${felix}`);
+    expect(env.FELIX_DEFAULTENDPOINTTOHOSTACTION).toBe('Drop');
+    expect(calicoOpenings(settings)).toEqual(['179/tcp', '8472/udp', '4', '51820/udp']);
   });
 
   test('is refused when it lacks a part to patch', async () => {
@@ -135,6 +176,13 @@ test.each([
   ['versions.calico=3.29.0', 'calico-version'],
   ['network.calico.routeReflectors=[10.0.0.9]', 'unknown-host'],
   ['network.calico={routeReflectors: [a], encapsulation: vxlan}', 'calico-settings'],
+  ['network.calico.typhaReplicas=2', 'calico-settings'],
+  ['network.calico.felix.featureDetectOveride=A=b', 'calico-settings'],
+  ['network.calico.felix.featureDetectOverride=ChecksumOffloadBroken', 'calico-settings'],
+  ['network.calico.felix.iptablesBackend=nftables', 'calico-settings'],
+  ['network.calico.felix.prometheusMetricsPort=high', 'calico-settings'],
+  ['network.calico.felix.vxlanMTU=1400', 'calico-settings'],
+  ['network.calico.felix.iptablesLockTimeout=5s', 'calico-settings'],
   ['network.calico.clusterId=fd00::1', 'calico-settings'],
   ['network.calico.addressDetection=eth0', 'calico-settings'],
   ['network={pods: 10.244.0.0/22, calico: {blockSize: 20}}', 'calico-settings'],

@@ -221,3 +221,72 @@ describe('route reflectors', () => {
     expect([missing('NodeMesh'), missing('NodePeer')]).toMatchObject([[{ peer: 'cp' }], []]);
   });
 });
+
+describe('Felix and Typha', () => {
+  const fleet = (count: number, calico: Calico = {}, version = '1.34.3'): Cluster => {
+    const more = Array.from({ length: count - HOSTS.length }, (_, index): HostSpec => ({
+      ...{ name: `n${index}`, address: `10.2.${index >> 7}.${(index % 128) + 1}` },
+      roles: ['worker'],
+    }));
+    const cluster = clusterOf(calico, version);
+    return { ...cluster, spec: { ...cluster.spec, hosts: [...HOSTS, ...more] } };
+  };
+  const joined = (state: ClusterState, { spec }: Cluster): ClusterState => ({
+    ...state,
+    nodes: new Map(spec.hosts.map((host) => [host.name, nodeOf(host, state.calico!.record.kubernetes, false)])),
+  });
+  const typhas = ({ settings }: Plan) => calicoRecordOf(settings).options.typhaReplicas;
+  const rollout = ({ steps }: Plan) => steps.find(({ id }) => id === 'calico');
+
+  test.each([
+    [50, undefined],
+    [51, 3],
+    [1000, 5],
+    [5000, 20],
+  ])('a new cluster of %i nodes gets %s Typhas', (nodes, expected) => {
+    expect(calicoRecordOf(settingsOf(fleet(nodes))).options.typhaReplicas).toBe(expected);
+  });
+
+  test('a large cluster without Typha is told so, and nothing restarts', () => {
+    const plan = change(joined(stateOf({}), fleet(60)), fleet(60));
+    expect([typhas(plan), rollout(plan)]).toEqual([undefined, undefined]);
+    expect(codesOf(plan.warnings)).toContain('calico-without-typha');
+  });
+
+  test('Typha comes with growth or an upgrade, unless the file says 0', () => {
+    expect(rollout(change(stateOf({}), fleet(60)))).toMatchObject({ restarts: ['calico-node'] });
+    expect(typhas(change(joined(stateOf({}, '1.33.4'), fleet(60)), fleet(60)))).toBe(3);
+    const refused = change(stateOf({}), fleet(60, { typhaReplicas: 0 }));
+    expect(rollout(refused)).toBeUndefined();
+    expect(codesOf(refused.warnings)).not.toContain('calico-without-typha');
+  });
+
+  test('a deleted Typha is drift', () => {
+    expect(rollout(change(stateOf({ typhaReplicas: 2 }), clusterOf({})))?.reason).toBe('calico-typha is missing');
+  });
+
+  test('Felix options are kept, replaced as a whole and repaired, and restart no pod', () => {
+    const felix = { xdpEnabled: false, routeRefreshInterval: '90s' };
+    const state = stateOf({ felix }, '1.34.3', { felix: { ...felix, routeRefreshInterval: '1m30s' } });
+    expect(rollout(change(state, clusterOf({})))).toBeUndefined();
+    const replaced = rollout(change(state, clusterOf({ felix: { xdpEnabled: false } })));
+    expect(replaced?.diff).toContain('-  routeRefreshInterval: 90s');
+    expect(replaced?.restarts).toBeUndefined();
+    const edited = stateOf({ felix }, '1.34.3', { felix: { ...felix, xdpEnabled: true } });
+    expect(rollout(change(edited, clusterOf({})))?.reason).toBe('the Felix option xdpEnabled differs');
+  });
+});
+
+describe('admin network policies', () => {
+  const state = stateOf({}, '1.33.4', { adminPolicies: ['AdminNetworkPolicy/deny-all'] });
+
+  test('stop an upgrade to a Calico that would not enforce them', () => {
+    const { problems, steps } = change(state, clusterOf({}, '1.34.3'));
+    expect(problems).toMatchObject([{ code: 'calico-policies-dropped', evidence: ['AdminNetworkPolicy/deny-all'] }]);
+    expect(steps).toEqual([]);
+  });
+
+  test('let Kubernetes move while Calico stays', () => {
+    expect(change(state, clusterOf({}, '1.34.3', { calico: '3.31.7' })).problems).toEqual([]);
+  });
+});

@@ -96,8 +96,11 @@ describe('checkSettings', () => {
         ...Array.from({ length: workers }, (_, n): HostSpec => ({ name: `w${n}`, roles: ['worker'] })),
       ];
       const fits = hosts.length * 256 <= 2 ** (32 - prefix);
-      expect(check({ hosts, network: { pods: [`10.1.0.0/${prefix}`] } })).toEqual(
-        fits ? [] : ['range-size network.pods'],
+      const pods = [`10.1.0.0/${prefix}`];
+      expect(check({ hosts, network: { plugin: 'bridge', pods } })).toEqual(fits ? [] : ['range-size network.pods']);
+      const blocksFit = prefix <= 24 && hosts.length * 64 <= 2 ** (32 - prefix);
+      expect(new Set(check({ hosts, network: { pods } }))).toEqual(
+        new Set(blocksFit ? [] : ['range-size network.pods']),
       );
     });
     fc.assert(property, { seed: 1 });

@@ -39,6 +39,12 @@ function nodeAddress(host: Values): unknown {
   return host.get('ip');
 }
 
+function taints(host: Values, name: string): unknown {
+  const own = host.list(name);
+  const dedicated = host.isIn('calico_rr') && !host.isIn('kube_node') && !host.isIn('kube_control_plane');
+  return dedicated ? ['node-role.kubernetes.io/calico-rr:NoSchedule', ...(own ?? [])] : own;
+}
+
 const HOST_RULES: Rule[] = [
   copy('kube_override_hostname', 'name', "The default is the host's name in the inventory"),
   { from: ['ip'], to: 'nodeAddress', note: 'The default is the address of the default route', read: nodeAddress },
@@ -46,7 +52,7 @@ const HOST_RULES: Rule[] = [
     hasV6(host) && host.flag('ipv4_stack') !== false ? host.get('ip6') : undefined,
   ),
   convert('node_labels', 'labels', (host, name) => host.mapping(name)),
-  convert('node_taints', 'taints', (host, name) => host.list(name)),
+  convert('node_taints', 'taints', taints, 'A host that is only in `calico_rr` also gets the taint for that role'),
 ];
 
 const RESTRICTIONS: Restriction[] = [

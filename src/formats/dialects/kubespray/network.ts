@@ -98,6 +98,41 @@ function encapsulation(values: Values): unknown {
   return backend === undefined && !vxlanOn ? undefined : { encapsulation: 'vxlan', crossSubnet };
 }
 
+/** Felix takes its choices only in their own case. */
+function capitalised(values: Values, name: string): string | undefined {
+  const choice = values.choice(name);
+  return choice === 'nft' ? 'NFT' : choice?.replace(/^./, (first) => first.toUpperCase());
+}
+
+const asFlag = (values: Values, name: string): unknown => values.flag(name);
+const asNumber = (values: Values, name: string): unknown => values.number(name);
+const asText = (values: Values, name: string): unknown => values.text(name) || undefined;
+
+const FELIX: [variable: string, option: string, read: (values: Values, name: string) => unknown][] = [
+  ['calico_feature_detect_override', 'featureDetectOverride', asText],
+  ['calico_felix_mtu_iface_pattern', 'mtuIfacePattern', asText],
+  ['calico_healthhost', 'healthHost', asText],
+  ['calico_vxlan_port', 'vxlanPort', asNumber],
+  ['calico_vxlan_vni', 'vxlanVNI', asNumber],
+  ['calico_usage_reporting', 'usageReportingEnabled', asFlag],
+  ['calico_felix_prometheusmetricsenabled', 'prometheusMetricsEnabled', asFlag],
+  ['calico_felix_prometheusmetricsport', 'prometheusMetricsPort', asNumber],
+  ['calico_felix_prometheusgometricsenabled', 'prometheusGoMetricsEnabled', asFlag],
+  ['calico_felix_prometheusprocessmetricsenabled', 'prometheusProcessMetricsEnabled', asFlag],
+  ['calico_endpoint_to_host_action', 'defaultEndpointToHostAction', capitalised],
+  ['calico_felix_chaininsertmode', 'chainInsertMode', capitalised],
+  ['calico_felix_floating_ips', 'floatingIPs', capitalised],
+  ['calico_iptables_backend', 'iptablesBackend', capitalised],
+  ['calico_nftable_mode', 'nftablesMode', capitalised],
+  ['calico_loglevel', 'logSeverityScreen', capitalised],
+];
+
+function typhaReplicas(values: Values): number | undefined {
+  const enabled = values.flag('typha_enabled');
+  if (enabled === undefined) return undefined;
+  return enabled ? (values.number('typha_replicas') ?? 1) : 0;
+}
+
 const CALICO: Rule[] = [
   {
     from: ['calico_network_backend', 'calico_ipip_mode', 'calico_vxlan_mode'],
@@ -109,6 +144,8 @@ const CALICO: Rule[] = [
   copy('calico_pool_blocksize', 'network.calico.blockSize'),
   convert('nat_outgoing', 'network.calico.natOutgoing', (values, name) => values.flag(name)),
   copy('calico_ip_auto_method', 'network.calico.addressDetection'),
+  ...FELIX.map(([variable, option, read]) => convert(variable, `network.calico.felix.${option}`, read)),
+  { from: ['typha_enabled', 'typha_replicas'], to: 'network.calico.typhaReplicas', read: typhaReplicas },
   copy('global_as_num', 'network.calico.asNumber'),
   { from: [], to: 'network.calico.routeReflectors', note: 'The hosts of the group `calico_rr`', read: reflectors },
   copy('cluster_id', 'network.calico.clusterId'),

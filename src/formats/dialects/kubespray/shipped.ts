@@ -107,6 +107,7 @@ export const REASONS: [RegExp, string][] = [
   [/^(cilium|flannel|weave|kube_ovn|kube_router|macvlan|canal|contiv|custom_cni|multus)_/, OTHER_NETWORK],
   [/^calico_(rr|group)_id$/, 'Every node peers with every route reflector; there is no peering by rack.'],
   [/^calico_datastore$/, 'Calico keeps its state in Kubernetes.'],
+  [/^typha_secure$/, 'Typha always uses mutual TLS.'],
   [/^kube_vip_/, 'kube-vip is not installed; each node reaches the API through its own proxy.'],
   [/^loadbalancer_apiserver_/, 'Each node has its own HAProxy on 127.0.0.1:7443, unless there is a load balancer.'],
   [/nodelocaldns/, 'There is no node-local DNS cache.'],

@@ -9,6 +9,7 @@ export default defineConfig({
     projects: [
       { test: { name: 'unit', include: ['test/unit/**/*.test.ts'], testTimeout: MINUTE } },
       { test: { name: 'cluster', include: ['test/cluster/**/*.test.ts'], ...lab } },
+      { test: { name: 'upstream', include: ['test/upstream/**/*.test.ts'], ...lab, testTimeout: 30 * MINUTE } },
       { test: { name: 'soak', include: ['test/soak/**/*.test.ts'], ...lab, testTimeout: 120 * MINUTE } },
     ],
   },

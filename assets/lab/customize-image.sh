@@ -21,17 +21,12 @@ done
 )
 echo 'APT::Install-Recommends "false"; Acquire::Languages "none";' > "$root/etc/apt/apt.conf.d/50lab"
 
-# These units act on the shared kernel or its devices, or wake up for nothing.
+# These units wake up for nothing, or work on the machine's disk.
 for unit in \
-  systemd-udevd.service systemd-sysctl.service systemd-modules-load.service systemd-binfmt.service \
-  systemd-pstore.service systemd-random-seed.service systemd-journald-audit.socket kmod-static-nodes.service \
-  modprobe@.service proc-sys-fs-binfmt_misc.automount proc-sys-fs-binfmt_misc.mount dev-hugepages.mount \
-  sys-kernel-config.mount sys-kernel-debug.mount sys-kernel-tracing.mount sys-fs-fuse-connections.mount \
-  getty.target console-getty.service getty-static.service e2scrub_reap.service timers.target; do
+  getty.target console-getty.service getty-static.service e2scrub_reap.service e2scrub_all.timer fstrim.timer \
+  apt-daily.timer apt-daily-upgrade.timer dpkg-db-backup.timer man-db.timer systemd-tmpfiles-clean.timer; do
   ln -sf /dev/null "$root/etc/systemd/system/$unit"
 done
-mkdir -p "$root/etc/systemd/journald.conf.d"
-printf '[Journal]\nReadKMsg=no\n' > "$root/etc/systemd/journald.conf.d/lab.conf"
 
 # Each host gets keys of its own. The lab's client key opens every account.
 rm -f "$root"/etc/ssh/ssh_host_*

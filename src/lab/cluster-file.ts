@@ -1,4 +1,5 @@
 import { stringify } from 'yaml';
+import type { ComponentVersions } from '../cluster/versions.js';
 import { VERSIONS } from './build/versions.js';
 import { ENTRIES, type LabHost, type LabRecord } from './record.js';
 import { registryMirrors, serviceUrl } from './services/services.js';
@@ -31,6 +32,11 @@ const KERNEL_WAIVERS = ['SystemVerification'];
 /** The packaged etcd and CoreDNS are older than kubeadm expects. */
 const VERSION_WAIVERS = ['ExternalEtcdVersion', 'CoreDNSUnsupportedPlugins', 'CoreDNSMigration'];
 
+function pinnedVersions({ source, containerd }: LabRecord): Partial<ComponentVersions> | undefined {
+  if (source === 'packages') return { ...VERSIONS, containerd: containerd ?? VERSIONS.containerd };
+  return containerd === undefined ? undefined : { containerd };
+}
+
 /** The cluster file for a lab whose supplied images are of these registries. It uses only settings that any cluster may use. */
 export function clusterFile(lab: LabRecord, registries: string[] = []): string {
   const packaged = lab.source === 'packages';
@@ -46,7 +52,7 @@ export function clusterFile(lab: LabRecord, registries: string[] = []): string {
       // The size of the connection table belongs to this machine.
       kubeProxy: { mode: 'iptables', config: { conntrack: { maxPerCore: 0 } } },
     },
-    versions: packaged ? VERSIONS : undefined,
+    versions: pinnedVersions(lab),
     ssh: { user: 'root', configFile: `./${ENTRIES.sshConfig}` },
     hosts: lab.hosts
       .filter((host) => host.kind !== 'spare')

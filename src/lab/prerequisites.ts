@@ -7,6 +7,7 @@ const PROGRAMS: Record<string, string> = {
   gpg: 'gpg',
   ip: 'iproute2',
   mmdebstrap: 'mmdebstrap',
+  patchelf: 'patchelf',
   readelf: 'binutils',
   runc: 'runc',
   'ssh-keygen': 'openssh-client',

@@ -20,10 +20,13 @@ const recordSchema = z.object({
   network: z.string().regex(/^10\.213\.\d{1,3}$/),
   source: z.enum(['packages', 'upstream']),
   kubernetes: z.array(z.string()).min(1),
+  /** The containerd that the cluster file pins. Where a lab of packages names none, it is 1.7. */
+  containerd: z.string().optional(),
   hosts: z.array(hostSchema),
   /** Folders in the cache. */
   hostImage: z.string(),
   tools: z.string(),
+  backports: z.string().optional(),
   madeDirectory: z.boolean(),
 });
 

@@ -6,6 +6,7 @@ import { Refusal } from '../base/errors.js';
 import { ensureKeys, sshConfig } from './access.js';
 import { buildArtifacts, stock, type Artifacts } from './build/artifacts.js';
 import { BuildCache } from './build/cache.js';
+import { chooseContainerd, seriesOf, type ContainerdSeries } from './build/containerd.js';
 import { clusterFile } from './cluster-file.js';
 import { completeShape, DEFAULT_SHAPE, hostsOf, shapeOf, type Shape } from './layout.js';
 import { chooseNetwork, createNetwork, isNetworkUp } from './machine/network.js';
@@ -23,6 +24,8 @@ export interface LabOptions extends Partial<Shape> {
   artifacts?: string;
   /** Where the rest comes from. By default it is built from packages if micromamba is installed. */
   source?: Source;
+  /** The containerd in the cluster file. A lab of packages serves both. */
+  containerd?: ContainerdSeries;
   /** Hears of the slow steps of a first run. */
   onProgress?: (message: string) => void;
 }
@@ -47,8 +50,11 @@ export async function labUp(options: LabOptions): Promise<Lab> {
     await installPrerequisites(report);
     const source = existing?.source ?? options.source ?? ((await isInstalled('micromamba')) ? 'packages' : 'upstream');
     const artifacts = await buildArtifacts(cache, source, shape.kubernetes);
+    const containerd = existing
+      ? existing.containerd
+      : chooseContainerd(options.containerd, source, artifacts.containerd2);
     const lab = await withLock(SUBNETS, async () => {
-      const record = existing ?? (await createRecord(directory, shape, source, artifacts));
+      const record = existing ?? (await createRecord(directory, shape, { source, containerd }, artifacts));
       if (!(await isNetworkUp(record))) {
         // A host that outlived its network has no link left.
         if (existing) await together(record.hosts.map((host) => powerOff(record, host)));
@@ -86,28 +92,40 @@ async function ensureClusterFile(
 }
 
 /** The record is written before anything is started, so `lab down` can find all that a crash leaves. */
-async function createRecord(directory: string, shape: Shape, source: Source, built: Artifacts): Promise<LabRecord> {
+async function createRecord(
+  directory: string,
+  shape: Shape,
+  choices: Pick<LabRecord, 'source' | 'containerd'>,
+  built: Artifacts,
+): Promise<LabRecord> {
   const network = await chooseNetwork();
   return writeRecord({
     directory,
     id: randomBytes(4).toString('hex'),
     network,
-    source,
+    ...choices,
     kubernetes: [...shape.kubernetes],
     hosts: hostsOf(shape, network),
     hostImage: built.hostImage,
     tools: built.tools,
+    backports: built.backports,
     madeDirectory: (await mkdir(directory, { recursive: true })) !== undefined,
   });
 }
 
-function refuseOtherLab(lab: LabRecord, shape: Shape, { source = lab.source }: LabOptions): void {
-  if (isDeepStrictEqual(shape, shapeOf(lab)) && source === lab.source) return;
+function refuseOtherLab(lab: LabRecord, shape: Shape, options: LabOptions): void {
+  const own = { source: lab.source, containerd: seriesOf(lab) };
+  const { source = own.source, containerd = own.containerd } = options;
+  if (isDeepStrictEqual([shape, { source, containerd }], [shapeOf(lab), own])) return;
   throw new Refusal([
     {
       code: 'lab-exists',
       message: `${lab.directory} already holds a lab with other hosts or versions.`,
-      evidence: [`hosts: ${lab.hosts.map((host) => host.name).join(', ')}`, `Kubernetes: ${lab.kubernetes.join(', ')}`],
+      evidence: [
+        `hosts: ${lab.hosts.map((host) => host.name).join(', ')}`,
+        `Kubernetes: ${lab.kubernetes.join(', ')}`,
+        `containerd: ${own.containerd}`,
+      ],
       next: 'Take it down with `kubewright lab down`, or choose another folder.',
     },
   ]);

@@ -98,6 +98,28 @@ describe('the lab', { timeout: 120_000 }, () => {
     await output('spare1', 'test -e /root/kept && ! test -e /run/lost && ! test -e /sys/class/net/lost');
   });
 
+  it('runs an enabled timer after a restart, and none of its own', async () => {
+    await output(
+      'spare1',
+      `cd /etc/systemd/system
+      printf '[Timer]\\nOnCalendar=daily\\n[Install]\\nWantedBy=timers.target\\n' >mine.timer
+      printf '[Service]\\nExecStart=/bin/true\\n' >mine.service
+      systemctl enable mine.timer`,
+    );
+    await labs.restartHost(lab.directory, 'spare1');
+    const active = await output('spare1', 'systemctl list-units --type=timer --state=active --plain --no-legend');
+    expect(active.split('\n').map((line) => line.split(' ')[0])).toEqual(['mine.timer']);
+  });
+
+  it('offers the firewall, shell and Rust tools of other systems, and stays Debian 12', async () => {
+    await output('spare1', 'apt-get update && apt-get install -y firewalld fish rust-coreutils sudo-rs zram-tools');
+    expect(await output('spare1', 'systemctl start firewalld && firewall-cmd --state')).toBe('running');
+    expect(await output('spare1', "fish -c 'math 6 x 7'")).toBe('42');
+    expect(await output('ops@spare1', 'sudo-rs -n /usr/lib/cargo/bin/coreutils/id -un')).toBe('root');
+    expect(await output('spare1', 'dpkg-query -W libc6')).toMatch(/\t2\.36-/);
+    await labs.wipeHost(lab.directory, 'spare1');
+  });
+
   it('cuts a host off and mends it', async () => {
     await labs.cutHost(lab.directory, 'spare1');
     expect(await states()).toEqual(['running', 'cut']);

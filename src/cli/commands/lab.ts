@@ -1,6 +1,6 @@
 import { Option, type Command } from 'commander';
 import type * as LabModule from '../../lab/index.js';
-import type { Lab, Service } from '../../lab/index.js';
+import type { Lab, LabOptions, Service } from '../../lab/index.js';
 
 interface CommonOptions {
   dir: string;
@@ -14,6 +14,7 @@ interface UpOptions extends CommonOptions {
   spare?: number;
   kubernetes?: string[];
   artifacts?: string;
+  containerd?: LabOptions['containerd'];
 }
 
 const load = (): Promise<typeof LabModule> => import('../../lab/index.js');
@@ -37,6 +38,9 @@ export function registerLab(program: Command): void {
     .option('--spare <count>', 'hosts left out of the cluster file (default: 0)', toNumber)
     .option('--kubernetes <versions>', 'versions to serve, comma-separated (default: 1.34.3)', (text) =>
       text.split(','),
+    )
+    .addOption(
+      new Option('--containerd <series>', 'the containerd in the cluster file (default: 2)').choices(['2', '1.7']),
     )
     .option('--artifacts <folder>', 'also serve the programs in its files/ and the OCI archives in its images/')
     .action(async (_options: unknown, command: Command) => {

@@ -2,7 +2,9 @@ import { join } from 'node:path';
 import { pathIn, type LabRecord, type Source } from '../record.js';
 import { together } from '../system.js';
 import { helmRelease, traefikImage } from './addons.js';
+import { backports } from './backports.js';
 import type { BuildCache } from './cache.js';
+import { containerd2 } from './containerd.js';
 import { copy, merge, share } from './files.js';
 import { hostImage } from './host-image.js';
 import { ownImages, upstreamImages } from './images.js';
@@ -13,6 +15,9 @@ import { kubernetesReleases, runtimeReleases } from './releases.js';
 export interface Artifacts {
   hostImage: string;
   tools: string;
+  backports: string;
+  /** The version of the containerd 2 among the releases, if there is one. */
+  containerd2?: string;
   releases: string[];
   images: string[];
 }
@@ -23,9 +28,11 @@ export async function buildArtifacts(
   versions: readonly string[],
 ): Promise<Artifacts> {
   const packaged = source === 'packages';
-  const [image, toolsFolder, releases, images] = await together([
+  const [image, toolsFolder, backportsFolder, containerd, releases, images] = await together([
     hostImage(cache),
     tools(cache),
+    backports(cache),
+    packaged ? containerd2(cache) : undefined,
     together(
       packaged
         ? [runtimeReleases(cache), helmRelease(cache), ...versions.map((version) => kubernetesReleases(cache, version))]
@@ -33,13 +40,21 @@ export async function buildArtifacts(
     ),
     together(packaged ? [ownImages(cache), upstreamImages(cache, versions), traefikImage(cache)] : [ownImages(cache)]),
   ]);
-  return { hostImage: image, tools: toolsFolder, releases: releases.flat(), images: images.flat() };
+  return {
+    hostImage: image,
+    tools: toolsFolder,
+    backports: backportsFolder,
+    containerd2: containerd?.version,
+    releases: [...releases.flat(), ...(containerd ? [containerd.release] : [])],
+    images: images.flat(),
+  };
 }
 
 /** Fills a lab's mirror and registry. The mirror gets copies, so that a test may damage them. */
 export async function stock(lab: LabRecord, artifacts: Artifacts): Promise<void> {
   for (const folder of artifacts.images) await merge(folder, pathIn(lab, 'services', 'registry'), share);
-  for (const folder of [join(lab.hostImage, 'mirror'), ...artifacts.releases]) {
+  const repositories = [lab.hostImage, lab.backports ?? []].flat().map((folder) => join(folder, 'mirror'));
+  for (const folder of [...repositories, ...artifacts.releases]) {
     await merge(folder, pathIn(lab, 'mirror'), copy);
   }
 }

@@ -9,7 +9,7 @@ export class BuildCache {
   private readonly builds = new Map<string, Promise<string>>();
 
   constructor(
-    private readonly report: (message: string) => void,
+    readonly report: (message: string) => void,
     private readonly root: string = resolve(cacheDirectory(), 'lab'),
   ) {}
 

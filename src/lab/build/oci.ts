@@ -1,9 +1,10 @@
 import { chmod, mkdir, readdir, rename, rm, stat, symlink, writeFile } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
 import { create as createTar } from 'tar';
-import { exists, makeReadable, put, run } from '../system.js';
+import { makeReadable, put } from '../system.js';
 import type { BuildCache } from './cache.js';
 import { copy, fileDigest } from './files.js';
+import { librariesFor } from './libraries.js';
 import { tools } from './packages.js';
 import { blobFile, linkBlob, linkTag } from './registry-storage.js';
 import { PLATFORM } from './versions.js';
@@ -92,25 +93,4 @@ async function writeLayer(file: string, recipe: ImageRecipe, libraries: string):
   await makeReadable(root);
   await createTar({ file, cwd: root, mtime: new Date(0) }, await readdir(root));
   await rm(root, { recursive: true });
-}
-
-/** The shared libraries that some programs load, directly or not, taken from a Debian tree. */
-async function librariesFor(programs: string[], tree: string): Promise<Record<string, string>> {
-  const locate = async (name: string): Promise<string> => {
-    const early = join(tree, 'lib', PLATFORM.triplet, name);
-    return (await exists(early)) ? early : join(tree, 'usr/lib', PLATFORM.triplet, name);
-  };
-  // Some programs need no library and still name the loader as their interpreter.
-  const found = { [PLATFORM.loader]: await locate(basename(PLATFORM.loader)) };
-  for (let pending = programs; pending.length > 0;) {
-    const listing = await run('readelf', ['--dynamic', ...pending]);
-    pending = [];
-    for (const [name] of listing.matchAll(/(?<=Shared library: \[)[^\]]+/g)) {
-      const path = `lib/${PLATFORM.triplet}/${name}`;
-      if (path in found) continue;
-      found[path] = await locate(name);
-      pending.push(found[path]);
-    }
-  }
-  return found;
 }

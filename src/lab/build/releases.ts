@@ -9,6 +9,8 @@ import { PLATFORM, VERSIONS } from './versions.js';
 
 const ARCH = PLATFORM.architecture;
 
+export const CONTAINERD_PROGRAMS = ['containerd', 'containerd-shim-runc-v2', 'ctr'];
+
 /** One file of an upstream release. */
 interface Release {
   /** The upstream URL without its scheme. */
@@ -48,15 +50,10 @@ export async function kubernetesReleases(cache: BuildCache, version: string): Pr
 export async function runtimeReleases(cache: BuildCache): Promise<string[]> {
   const [debian12, debian13] = await together([tools(cache), runtime(cache)]);
   const [programs, plugins] = [join(debian13, 'usr/bin'), join(debian13, 'usr/lib/cni')];
-  const containerd = `containerd-${VERSIONS.containerd}-linux-${ARCH}.tar.gz`;
   const cni = `cni-plugins-linux-${ARCH}-v${VERSIONS.cniPlugins}.tgz`;
   const etcd = `etcd-v${VERSIONS.etcd}-linux-${ARCH}`;
   return together([
-    publish(cache, 'containerd', {
-      path: github('containerd/containerd', VERSIONS.containerd, containerd),
-      content: members('bin', programs, ['containerd', 'containerd-shim-runc-v2', 'ctr']),
-      checksums: `${containerd}.sha256sum`,
-    }),
+    containerdRelease(cache, debian13, VERSIONS.containerd),
     publish(cache, 'runc', {
       path: github('opencontainers/runc', VERSIONS.runc, `runc.${ARCH}`),
       content: join(debian12, 'usr/sbin/runc'),
@@ -73,6 +70,16 @@ export async function runtimeReleases(cache: BuildCache): Promise<string[]> {
       checksums: 'SHA256SUMS',
     }),
   ]);
+}
+
+/** The release that holds the containerd of a Debian tree. */
+export function containerdRelease(cache: BuildCache, tree: string, version: string): Promise<string> {
+  const file = `containerd-${version}-linux-${ARCH}.tar.gz`;
+  return publish(cache, 'containerd', {
+    path: github('containerd/containerd', version, file),
+    content: members('bin', join(tree, 'usr/bin'), CONTAINERD_PROGRAMS),
+    checksums: `${file}.sha256sum`,
+  });
 }
 
 export function publish(cache: BuildCache, name: string, release: Release): Promise<string> {

@@ -1,5 +1,6 @@
 /** The upstream versions of the packaged programs, under the names that a cluster file gives them. */
 export const VERSIONS = {
+  /** This one is Debian 13's. The version of containerd 2 is read from its package. */
   containerd: '1.7.24',
   runc: '1.1.5',
   cniPlugins: '1.1.1',

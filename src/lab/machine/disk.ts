@@ -45,9 +45,6 @@ async function emptyDraft(disk: string): Promise<string> {
 
 async function identityFiles(lab: LabRecord, host: LabHost): Promise<Record<string, string>> {
   const key = (name: string): Promise<string> => readFile(pathIn(lab, 'keys', name), 'utf8');
-  const repository = `${serviceUrl(lab, 'mirror')}/apt`;
-  // What `apt-get update` would leave, under the name that it would choose.
-  const list = `${repository}/./Packages`.replace('http://', '').replaceAll('/', '_');
   return {
     'etc/hostname': `${host.name}\n`,
     'etc/hosts': `127.0.0.1 localhost\n::1 localhost ip6-localhost\n${host.address} ${host.name}\n`,
@@ -57,7 +54,20 @@ async function identityFiles(lab: LabRecord, host: LabHost): Promise<Record<stri
     'etc/ssh/ssh_host_ed25519_key': await key(host.name),
     'etc/ssh/ssh_host_ed25519_key.pub': await key(`${host.name}.pub`),
     'etc/ssh/lab_authorized_keys': await key('id_ed25519.pub'),
-    'etc/apt/sources.list': `deb [trusted=yes] ${repository} ./\n`,
-    [`var/lib/apt/lists/${list}`]: await readFile(join(lab.hostImage, 'mirror/apt/Packages'), 'utf8'),
+    ...(await aptFiles(lab)),
   };
+}
+
+async function aptFiles(lab: LabRecord): Promise<Record<string, string>> {
+  const files: Record<string, string> = {};
+  const sources: string[] = [];
+  for (const [name, folder] of Object.entries({ apt: lab.hostImage, backports: lab.backports })) {
+    if (folder === undefined) continue;
+    const repository = `${serviceUrl(lab, 'mirror')}/${name}`;
+    sources.push(`deb [trusted=yes] ${repository} ./\n`);
+    // This is what `apt-get update` would leave, under the name that it would choose.
+    const list = `${repository}/./Packages`.replace('http://', '').replaceAll('/', '_');
+    files[`var/lib/apt/lists/${list}`] = await readFile(join(folder, 'mirror', name, 'Packages'), 'utf8');
+  }
+  return { ...files, 'etc/apt/sources.list': sources.join('') };
 }

@@ -143,7 +143,15 @@ const network = z
     nodePorts: z.string().regex(/^\d{1,5}-\d{1,5}$/, 'must be a port range, such as 30000-32767'),
     nodeAddressFrom: z.enum(['ssh', 'default-route']).describe('Where a missing nodeAddress comes from'),
     dns: z
-      .strictObject({ domain: field.dnsName, upstreams: z.array(field.ipAddress).max(3), corefile: z.string() })
+      .strictObject({
+        domain: field.dnsName,
+        upstreams: z.array(field.ipAddress).max(3),
+        corefile: z.string(),
+        imageRepository: z
+          .string()
+          .regex(/^\w[\w.:/-]*$/, 'must be a registry, with or without a path')
+          .describe('Holds the image coredns'),
+      })
       .partial(),
     calico,
   })

@@ -11,22 +11,26 @@ interface Release extends ComponentVersions {
   /** The patch that an upgrade passes through unless the user names another. */
   patch: string;
   calico: string;
-  /** Flags that make this release's kubelet exit. */
-  removedKubeletFlags: string[];
+  helm: string;
+  /** The minor versions of etcd that understand the flags which this release's kubeadm gives a stacked member. */
+  etcdLines: string[];
+  /** The oldest minor version of containerd that upstream supports with this release. */
+  oldestContainerd: string;
 }
 
-const runtime21 = { containerd: '2.1.9', runc: '1.3.6', cniPlugins: '1.9.1' };
-const runtime23 = { containerd: '2.3.4', runc: '1.4.3', cniPlugins: '1.9.1' };
+const runtime = { containerd: '2.3.4', runc: '1.4.3', cniPlugins: '1.9.1' };
 
+/** docs/versions.md names the record that each of these comes from. */
 // prettier-ignore
 const RELEASES: Record<number, Release> = {
-  31: { patch: '1.31.14', ...runtime21, etcd: '3.5.31', coredns: '1.11.3', pause: '3.10', calico: '3.30.7', removedKubeletFlags: ['keep-terminated-pod-volumes', 'iptables-masquerade-bit', 'iptables-drop-bit'] },
-  32: { patch: '1.32.10', ...runtime21, etcd: '3.5.31', coredns: '1.11.3', pause: '3.10', calico: '3.31.7', removedKubeletFlags: [] },
-  33: { patch: '1.33.7', ...runtime21, etcd: '3.5.31', coredns: '1.12.0', pause: '3.10', calico: '3.31.7', removedKubeletFlags: [] },
-  34: { patch: '1.34.11', ...runtime21, etcd: '3.6.12', coredns: '1.12.1', pause: '3.10.1', calico: '3.32.1', removedKubeletFlags: ['register-schedulable', 'cloud-config'] },
-  35: { patch: '1.35.8', ...runtime23, etcd: '3.6.12', coredns: '1.12.4', pause: '3.10.1', calico: '3.32.1', removedKubeletFlags: ['pod-infra-container-image'] },
-  36: { patch: '1.36.4', ...runtime23, etcd: '3.6.12', coredns: '1.14.2', pause: '3.10.2', calico: '3.32.1', removedKubeletFlags: [] },
-  37: { patch: '1.37.3', ...runtime23, etcd: '3.7.0', coredns: '1.14.2', pause: '3.10.2', calico: '3.32.1', removedKubeletFlags: ['containerd', 'containerd-namespace', 'machine-id-file', 'boot-id-file', 'storage-driver-*'] },
+  31: { patch: '1.31.14', ...runtime, etcd: '3.5.32', coredns: '1.11.3', pause: '3.10', calico: '3.30.7', helm: '3.19.0', etcdLines: ['3.5', '3.6'], oldestContainerd: '1.6' },
+  32: { patch: '1.32.10', ...runtime, etcd: '3.5.32', coredns: '1.11.3', pause: '3.10', calico: '3.31.7', helm: '3.19.0', etcdLines: ['3.5', '3.6'], oldestContainerd: '1.6' },
+  33: { patch: '1.33.7', ...runtime, etcd: '3.5.32', coredns: '1.12.0', pause: '3.10', calico: '3.31.7', helm: '3.19.0', etcdLines: ['3.5', '3.6'], oldestContainerd: '1.6' },
+  34: { patch: '1.34.11', ...runtime, etcd: '3.6.11', coredns: '1.12.1', pause: '3.10.1', calico: '3.32.1', helm: '3.19.0', etcdLines: ['3.5', '3.6', '3.7'], oldestContainerd: '1.6' },
+  35: { patch: '1.35.8', ...runtime, etcd: '3.6.11', coredns: '1.13.1', pause: '3.10.1', calico: '3.32.1', helm: '3.20.2', etcdLines: ['3.5', '3.6', '3.7'], oldestContainerd: '1.7' },
+  36: { patch: '1.36.4', ...runtime, etcd: '3.6.11', coredns: '1.14.2', pause: '3.10.2', calico: '3.32.1', helm: '3.21.4', etcdLines: ['3.6', '3.7'], oldestContainerd: '2.2' },
+  37: { patch: '1.37.3', ...runtime, etcd: '3.7.0', coredns: '1.14.6', pause: '3.10.2', calico: '3.32.1', helm: '3.22.1', etcdLines: ['3.6', '3.7'], oldestContainerd: '2.2' },
+  38: { patch: '1.38.0', ...runtime, etcd: '3.7.1', coredns: '1.14.7', pause: '3.10.2', calico: '3.32.1', helm: '3.22.1', etcdLines: ['3.6', '3.7'], oldestContainerd: '2.2' },
 };
 
 /** The SHA-256 of manifests/calico.yaml at each tag. Entries stay for good, because running clusters keep their version. */
@@ -38,15 +42,15 @@ export const CALICO_MANIFESTS: Record<string, string> = {
 
 /** By etcd minor version: the oldest patch that may go on to the next minor, and the one we pass through. */
 export const ETCD_EXITS: Record<number, { oldest: string; through: string }> = {
-  5: { oldest: '3.5.26', through: '3.5.31' },
-  6: { oldest: '3.6.12', through: '3.6.12' },
+  5: { oldest: '3.5.26', through: '3.5.32' },
+  6: { oldest: '3.6.11', through: '3.6.11' },
 };
 
 export const OLDEST_MINOR = 31;
-export const NEWEST_MINOR = 37;
+export const NEWEST_MINOR = 38;
 export const SUPPORTED = `1.${OLDEST_MINOR} to 1.${NEWEST_MINOR}`;
 /** What `init` writes. */
-export const SUGGESTED_VERSION = '1.34.3';
+export const SUGGESTED_VERSION = '1.36.4';
 /** From this minor version on, the kubelet refuses cgroup v1 unless told otherwise. */
 export const CGROUP_V2_MINOR = 35;
 
@@ -74,15 +78,14 @@ export function releaseOf(minor: number): Release {
 }
 
 export function componentVersionsFor(kubernetes: string): ComponentVersions {
-  const { patch, calico, removedKubeletFlags, ...versions } = releaseOf(minorOf(kubernetes));
-  return versions;
+  const { containerd, runc, cniPlugins, etcd, coredns, pause } = releaseOf(minorOf(kubernetes));
+  return { containerd, runc, cniPlugins, etcd, coredns, pause };
 }
 
-export function isRemovedKubeletFlag(flag: string, kubernetes: string): boolean {
-  return Object.entries(RELEASES)
-    .filter(([minor]) => Number(minor) <= minorOf(kubernetes))
-    .flatMap(([, release]) => release.removedKubeletFlags)
-    .some((name) => (name.endsWith('*') ? flag.startsWith(name.slice(0, -1)) : flag === name));
+/** The oldest etcd that kubeadm accepts when it is not stacked. The limit rose in a patch of each older minor version. */
+export function oldestOutsideEtcd(kubernetes: string): string {
+  const raisedIn = ['1.31.14', '1.32.10', '1.33.6', '1.34.2'].find((each) => minorOf(each) === minorOf(kubernetes));
+  return raisedIn !== undefined && compareVersions(kubernetes, raisedIn) < 0 ? '3.5.11' : '3.5.24';
 }
 
 export function isBehind(version: string | undefined, target: string): boolean {

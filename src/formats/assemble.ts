@@ -101,6 +101,6 @@ export function assemble(draft: Draft, overrides: string[]): { cluster?: Cluster
     groups: pools ?? draft.inventory?.groups ?? {},
     locate,
   };
-  const all = problems.concat(checkSettings(settingsOf(cluster), locate));
+  const all = problems.concat(checkSettings(settingsOf(cluster), locate, valid.kubernetes?.version !== undefined));
   return valid.hosts ? { cluster, problems: all } : { problems: all };
 }

@@ -9,7 +9,7 @@ import { lastLines } from '../base/shell.js';
 import type { Addon, Chart } from '../cluster/addons/addon.js';
 import { addonsOf } from '../cluster/addons/resolve.js';
 import type { Settings } from '../cluster/settings.js';
-import { helmArtifact } from '../components/addons/artifacts.js';
+import { helmArtifact, helmVersionFor } from '../components/addons/artifacts.js';
 import { packChart } from '../components/addons/chart-archive.js';
 import { readAddons, type Contents } from '../components/addons/contents.js';
 import { namedObjectsIn, type Manifest } from '../components/addons/manifests.js';
@@ -41,15 +41,17 @@ export function localAddons(settings: Settings): LocalAddon[] {
 }
 
 /** The release that hosts get, built for this machine. */
-function helmForHere(): Artifact {
-  const helm = helmArtifact(process.arch === 'arm64' ? 'arm64' : 'amd64');
+function helmForHere(kubernetes: string): Artifact {
+  const helm = helmArtifact(process.arch === 'arm64' ? 'arm64' : 'amd64', helmVersionFor(kubernetes));
   const here = (url: string): string => url.replace('-linux-', `-${process.platform}-`);
   return { ...helm, url: here(helm.url), checksumUrl: here(helm.checksumUrl) };
 }
 
 async function render(renderer: Renderer, chart: Chart, { addon, contents }: LocalAddon): Promise<Manifest[]> {
   const { store, signal, progress, kubernetes } = renderer;
-  const helm = (await store.files(helmForHere(), { signal, onProgress: progress })).find(({ name }) => name === 'helm');
+  const helm = (await store.files(helmForHere(kubernetes), { signal, onProgress: progress })).find(
+    ({ name }) => name === 'helm',
+  );
   if (!helm) throw new Failure({ code: 'artifact-not-found', message: "Helm's archive holds no program named helm." });
   // Only its owner can enter this folder, which matters because values may be secrets.
   const cwd = await mkdtemp(join(tmpdir(), 'kubewright-render-'));

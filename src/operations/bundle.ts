@@ -14,6 +14,8 @@ export interface BundleOptions extends GatherOptions {
   to: string;
   /** The Kubernetes version to upgrade from. */
   from?: string;
+  /** The versions of containerd to upgrade from, if they are not the default. */
+  fromContainerd?: string[];
 }
 
 export interface BundleSummary extends Pick<BundleIndex, 'format' | 'kubernetes' | 'architectures'> {
@@ -53,7 +55,7 @@ export async function createBundle(cluster: Cluster, options: BundleOptions): Pr
   let contents: Contents;
   let gatherer: Gatherer;
   try {
-    contents = contentsOf(cluster, options.architectures, options.from);
+    contents = contentsOf(cluster, options.architectures, options.from, options.fromContainerd);
     await access(dirname(to), constants.W_OK).catch((error: unknown) => {
       throw unwritable(to, error);
     });

@@ -2,8 +2,8 @@ import type { Arch } from '../artifacts/catalog.js';
 import { networkAddons } from '../cluster/addons/resolve.js';
 import { ADMIN_KUBECONFIG } from '../cluster/layout.js';
 import { hasRole } from '../cluster/settings.js';
-import { downloadsOf, HELM_VERSION, helmProgram } from '../components/addons/artifacts.js';
-import { storePath } from '../components/component.js';
+import { downloadsOf, helmProgram, helmVersionFor } from '../components/addons/artifacts.js';
+import { storePath, type Program } from '../components/component.js';
 import type { Machine } from '../components/machine.js';
 import type { AddonRecord } from '../observe/addons.js';
 import { deployAddon } from '../procedures/addons/deploy.js';
@@ -13,17 +13,27 @@ import { removeAddon } from '../procedures/addons/remove.js';
 import { fetchAddon } from '../procedures/addons/sources.js';
 import { stage } from '../procedures/stage.js';
 import { remarksOn, reviewAddons, type Review } from './addon-review.js';
+import { bundledVersion } from './bundled-versions.js';
 import { summarise, type After } from './draft.js';
 import type { ApplyIntent } from './intent.js';
 import type { World } from './world.js';
 
 const PHASE = 'add-ons';
 
+function helmFor({ settings, materials }: World, { facts }: Machine): Program {
+  const { version } = settings.kubernetes;
+  return helmProgram(
+    facts.arch as Arch,
+    bundledVersion(materials.bundle?.index, version, 'helm', helmVersionFor(version)),
+  );
+}
+
 /** A control plane that stays; best one that works now, and has Helm already. */
-function helmHost({ machines, observed }: World): Machine | undefined {
-  const merit = ({ name, facts }: Machine): number =>
-    (observed.hosts.get(name)?.api?.health === 'healthy' ? 2 : 0) +
-    Number(facts.staged.includes(storePath(helmProgram(facts.arch as Arch))));
+function helmHost(world: World): Machine | undefined {
+  const { machines, observed } = world;
+  const merit = (machine: Machine): number =>
+    (observed.hosts.get(machine.name)?.api?.health === 'healthy' ? 2 : 0) +
+    Number(machine.facts.staged.includes(storePath(helmFor(world, machine))));
   return machines
     .filter((machine) => hasRole(machine, 'control-plane') && !observed.hosts.get(machine.name)?.stray)
     .sort((left, right) => merit(right) - merit(left))[0];
@@ -49,7 +59,7 @@ class AddonSteps {
     /** Every other step of the plan: add-ons need the nodes and their labels, and nothing else needs an add-on. */
     private readonly cluster: string[],
   ) {
-    const program = storePath(helmProgram(machine.facts.arch as Arch));
+    const program = storePath(helmFor(world, machine));
     this.helm = { host: machine.name, program, kubeconfig: ADMIN_KUBECONFIG, scratch: '/run/kubewright' };
   }
 
@@ -128,11 +138,11 @@ class AddonSteps {
 
   private stage(): string | undefined {
     const { name, facts } = this.machine;
-    const program = helmProgram(facts.arch as Arch);
+    const program = helmFor(this.world, this.machine);
     if (facts.staged.includes(this.helm.program)) return undefined;
     return (this.staged ??= this.world.draft.add(name, {
       name: 'helm',
-      title: `Send Helm ${HELM_VERSION}`,
+      title: `Send Helm ${program.artifact.version}`,
       reason: 'it installs the charts',
       phase: 'prepare',
       after: [this.cluster.find((id) => id === `${name}/claim`), ...this.world.draft.fetches(this.machine, [program])],

@@ -4,7 +4,8 @@ import { keyOf } from '../bundle/format.js';
 import { fullNames } from '../bundle/reference.js';
 import type { Cluster } from '../cluster/cluster.js';
 import { isNode, settingsOf, type Settings } from '../cluster/settings.js';
-import { compareVersions, componentVersionsFor, isSupported, SUPPORTED } from '../cluster/versions.js';
+import { compareVersions, componentVersionsFor, isSupported, minorOf, SUPPORTED } from '../cluster/versions.js';
+import { isContainerdLine } from '../cluster/versions/containerd.js';
 import { addonArtifacts } from '../components/addons/artifacts.js';
 import { calicoArtifact, calicoImages, calicoRecordOf, suggestedCalico } from '../components/calico/release.js';
 import { imagesFor } from '../components/images.js';
@@ -15,6 +16,23 @@ export interface Contents {
   kubernetes: string[];
   artifacts: Fetchable[];
   images: string[];
+}
+
+/** The versions of Kubernetes and containerd to upgrade from. */
+interface Origin {
+  from?: string;
+  fromContainerd?: string[];
+}
+
+/** The oldest containerd that a cluster of this version has ever been given by default. */
+function eldestRuntime(kubernetes: string): string {
+  return minorOf(kubernetes) <= 34 ? '2.1.9' : '2.3.4';
+}
+
+function checkRuntimes(versions: string[]): void {
+  if (versions.every((version) => /^\d+\.\d+\.\d+$/.test(version) && isContainerdLine(version))) return;
+  const message = '--from-containerd must list full versions of containerd, such as 1.7.24.';
+  throw new Refusal([{ code: 'usage', message, next: 'Give the versions that the nodes run now.' }]);
 }
 
 function checkStart(from: string, target: string): void {
@@ -32,11 +50,13 @@ function withCalicoOnTheWay(settings: Settings, target: Settings): Settings {
   return { ...settings, network, versions: { ...settings.versions, calico } };
 }
 
-/** The settings at the start, at each stopover and at the end. At a stopover, Kubernetes, etcd and Calico have moved. */
-function journeyOf(cluster: Cluster, from: string | undefined): Settings[] {
+/** The settings at the start, at each stopover and at the end. At a stopover, Kubernetes, etcd, containerd and Calico have moved. */
+function journeyOf(cluster: Cluster, origin: Origin): Settings[] {
   const target = settingsOf(cluster);
-  if (from === undefined) return [target];
+  if (origin.from === undefined && origin.fromContainerd === undefined) return [target];
+  const { from = target.kubernetes.version, fromContainerd = [eldestRuntime(from)] } = origin;
   checkStart(from, target.kubernetes.version);
+  checkRuntimes(fromContainerd);
   const start = settingsOf({
     ...cluster,
     spec: { ...cluster.spec, kubernetes: { ...cluster.spec.kubernetes, version: from } },
@@ -45,13 +65,19 @@ function journeyOf(cluster: Cluster, from: string | undefined): Settings[] {
     controlPlanes: [from],
     kubelets: [from],
     etcd: [oldest([componentVersionsFor(from).etcd, target.versions.etcd]) ?? target.versions.etcd],
-    target: { kubernetes: target.kubernetes.version, etcd: target.versions.etcd },
+    containerd: target.preflight?.waive?.includes('containerd-path') ? [] : fromContainerd,
+    target: {
+      kubernetes: target.kubernetes.version,
+      etcd: target.versions.etcd,
+      containerd: target.versions.containerd,
+    },
     via: target.upgrade.via ?? [],
   });
-  const stopovers = stages.slice(0, -1).map(({ kubernetes: version, etcd }) => ({
+  // The release that the nodes start from is on them already.
+  const stopovers = stages.slice(0, -1).map(({ kubernetes: version, etcd, containerd }) => ({
     ...start,
     kubernetes: { ...start.kubernetes, version },
-    versions: { ...start.versions, etcd },
+    versions: { ...start.versions, etcd, ...(!fromContainerd.includes(containerd) && { containerd }) },
   }));
   return [...[start, ...stopovers].map((settings) => withCalicoOnTheWay(settings, target)), target];
 }
@@ -68,8 +94,8 @@ function programsOf({ kubernetes, versions, etcd }: Settings, arch: Arch): Fetch
 }
 
 /** `from` is the version to upgrade from. It is included, so that hosts can be added or mended before the upgrade. */
-export function contentsOf(cluster: Cluster, arches: Arch[], from?: string): Contents {
-  const journey = journeyOf(cluster, from);
+export function contentsOf(cluster: Cluster, arches: Arch[], from?: string, fromContainerd?: string[]): Contents {
+  const journey = journeyOf(cluster, { from, fromContainerd });
   const artifacts = journey.flatMap((settings) =>
     [...arches.flatMap((arch) => programsOf(settings, arch)), calicoArtifact(settings) ?? []].flat(),
   );

@@ -3,7 +3,8 @@ import type { Bundle } from '../bundle/bundle.js';
 import { keyOf } from '../bundle/format.js';
 import { fullNames } from '../bundle/reference.js';
 import { incomplete } from '../bundle/store.js';
-import { isNode } from '../cluster/settings.js';
+import { isNode, settingsOf } from '../cluster/settings.js';
+import { containerdStopovers } from '../cluster/versions/containerd.js';
 import { CONTAINERD_UNIT } from '../components/containerd.js';
 import { imagesFor } from '../components/images.js';
 import type { Machine } from '../components/machine.js';
@@ -75,6 +76,24 @@ function planImport(world: World, machine: Machine, bundle: Bundle, wanted: Impo
   draft.steps.splice(Math.max(draft.steps.indexOf(waiting[0]), latest), 0, ...draft.steps.splice(-1));
 }
 
+/** `bundle create` sees only the file, so it must be told what the hosts are and what the cluster runs. */
+function creationOptions({ cluster, settings, running, machines }: World): string {
+  const arches = [...new Set(machines.map(({ facts }) => facts.arch))].sort().join(',');
+  const from = running && running.kubernetes.version !== settings.kubernetes.version ? running.kubernetes.version : '';
+  const runtimes = [...new Set(machines.flatMap(({ facts }) => installedVersion(facts.installed, 'containerd') ?? []))];
+  const passes = containerdStopovers(runtimes, settings.versions.containerd).length > 0;
+  const inFile = settingsOf(cluster).versions;
+  const kept = (['containerd', 'runc', 'cniPlugins', 'etcd', 'coredns'] as const).filter(
+    (name) => running && settings.versions[name] === running.versions[name] && settings.versions[name] !== inFile[name],
+  );
+  return [
+    ` --arch ${arches}`,
+    from && ` --from ${from}`,
+    passes ? ` --from-containerd ${runtimes.sort().join(',')}` : '',
+    ...kept.map((name) => ` --set versions.${name}=${settings.versions[name]}`),
+  ].join('');
+}
+
 /** Comes last in an apply: checks the bundle against all that the plan needs, and sends each node the images it lacks. */
 export function planBundle(world: World, bundle: Bundle): void {
   const { draft, settings, running, machines } = world;
@@ -100,8 +119,6 @@ export function planBundle(world: World, bundle: Bundle): void {
     if (images.length > 0) planImport(world, machine, bundle, { images, keep });
   }
   if (missing.size === 0) return;
-  const arches = [...new Set(machines.map(({ facts }) => facts.arch))].sort().join(',');
-  const from = running && running.kubernetes.version !== settings.kubernetes.version ? running.kubernetes.version : '';
-  const problem = incomplete([...missing], ` --arch ${arches}${from && ` --from ${from}`}`);
+  const problem = incomplete([...missing], creationOptions(world));
   draft.problems.push({ ...problem, ...world.cluster.locate(['artifacts', 'bundle']) });
 }

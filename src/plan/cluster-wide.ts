@@ -86,7 +86,7 @@ export class ClusterWide {
     return this.world.draft.add(null, {
       name: 'dns',
       title: `${present ? 'Roll out' : 'Install'} CoreDNS ${record.versions.coredns}`,
-      reason: present ? 'its version or Corefile differs' : 'not installed',
+      reason: present ? 'its image or Corefile differs' : 'not installed',
       phase: 'cluster',
       diff,
       ...(present && { restarts: ['coredns'] }),

@@ -1,17 +1,19 @@
 import type { Problem } from '../base/errors.js';
 import { merge } from '../base/merge.js';
+import type { BundleIndex } from '../bundle/format.js';
 import type { Cluster, PartialSpec } from '../cluster/cluster.js';
 import { isNode, KUBEADM_KEYS, settingsOf, type Settings } from '../cluster/settings.js';
 import { componentVersionsFor, newest, type ComponentVersions } from '../cluster/versions.js';
 import { runningRecord } from '../observe/hosts.js';
 import type { Observed } from '../observe/observed.js';
 import type { ControlPlaneRecord } from '../observe/records.js';
+import { bundledDefaults } from './bundled-versions.js';
 import { keptCalico } from './calico-settings.js';
 
 /** Components keep their versions, except that an upgrade of Kubernetes moves them along. */
-function versionsAfter(running: ControlPlaneRecord, kubernetes: string): ComponentVersions {
+function versionsAfter(running: ControlPlaneRecord, kubernetes: string, bundle?: BundleIndex): ComponentVersions {
   if (kubernetes === running.kubernetes.version) return running.versions;
-  const suggested = componentVersionsFor(kubernetes);
+  const suggested = bundledDefaults(bundle, kubernetes, componentVersionsFor(kubernetes));
   const names = Object.keys(suggested) as (keyof ComponentVersions)[];
   return names.reduce(
     (versions, name) => ({ ...versions, [name]: newest(running.versions[name], suggested[name]) }),
@@ -20,15 +22,21 @@ function versionsAfter(running: ControlPlaneRecord, kubernetes: string): Compone
 }
 
 /** What a running cluster keeps where the file is silent. */
-function kept(cluster: Cluster, running: ControlPlaneRecord): PartialSpec {
+function kept(cluster: Cluster, running: ControlPlaneRecord, bundle?: BundleIndex): PartialSpec {
   const { version, keyAlgorithm = KUBEADM_KEYS, kubeProxy } = running.kubernetes;
   const { dns, ...network } = running.network;
   return {
     kubernetes: { version, keyAlgorithm, kubeProxy: { mode: kubeProxy.mode } },
-    versions: versionsAfter(running, cluster.spec.kubernetes?.version ?? version),
+    versions: versionsAfter(running, cluster.spec.kubernetes?.version ?? version, bundle),
     network: { ...network, dns: { domain: dns.domain } },
     etcd: { mode: running.etcd.mode, prefix: running.etcd.prefix },
   };
+}
+
+/** What a new cluster takes from its bundle where the file is silent. */
+function bundled(cluster: Cluster, bundle: BundleIndex): PartialSpec {
+  const { kubernetes, versions } = settingsOf(cluster);
+  return { versions: bundledDefaults(bundle, kubernetes.version, versions) };
 }
 
 /** The settings that a plan works to: the file's, then what runs or else what a backup has `saved`, then the defaults. */
@@ -36,12 +44,15 @@ export function effectiveSettings(
   cluster: Cluster,
   observed: Observed,
   saved?: ControlPlaneRecord,
+  bundle?: BundleIndex,
 ): { settings: Settings; warnings: Problem[] } {
   const hosts = [...observed.hosts.values()];
   const running = runningRecord(hosts) ?? saved;
   const settings = settingsOf(
     cluster,
-    running && merge(kept(cluster, running), keptCalico(cluster, observed, running)),
+    running
+      ? merge(kept(cluster, running, bundle), keptCalico(cluster, observed, running))
+      : bundle && bundled(cluster, bundle),
   );
   // A running cluster changes over only when every node has said that it can.
   const lacking = hosts.find(

@@ -31,6 +31,9 @@ export function fleetOf(world: World, leaving: ReadonlySet<string>): Versions[] 
         ? record.versions.etcd
         : undefined;
     const kubelet = joined ? (installedVersion(installed, 'kubelet') ?? node?.version) : undefined;
-    return [{ name, changeable: world.inLimit(name), apiServer: record?.kubernetes.version, kubelet, etcd }];
+    const containerd = joined ? installedVersion(installed, 'containerd') : undefined;
+    return [
+      { name, changeable: world.inLimit(name), apiServer: record?.kubernetes.version, kubelet, etcd, containerd },
+    ];
   });
 }

@@ -1,23 +1,21 @@
-import { CGROUP_V2_MINOR, isRemovedKubeletFlag, minorOf } from '../cluster/versions.js';
-import { UNIT_DIRECTORY } from '../components/systemd.js';
-import { KUBELET_CONFIG, STORE } from '../cluster/layout.js';
-import { BIN, type Component } from '../components/component.js';
+import { KUBELET_CONFIG } from '../cluster/layout.js';
+import { type Component } from '../components/component.js';
 import { containerdComponent } from '../components/containerd.js';
-import { KUBELET_UNIT, kubeletComponent, kubernetesPrograms } from '../components/kubelet.js';
+import { kubeletComponent } from '../components/kubelet.js';
 import type { Machine } from '../components/machine.js';
 import { podNetworkComponent } from '../components/pod-network.js';
-import { disturbances, textDiff, type Change } from '../components/reconcile.js';
-import type { Installed } from '../observe/facts.js';
+import { disturbances, textDiff } from '../components/reconcile.js';
 import { drain } from '../procedures/drain.js';
 import { isWorking } from '../procedures/health.js';
 import { updateNode, type NodeWork } from '../procedures/node-update.js';
 import { releasingOnFailure, uncordon } from '../procedures/nodes.js';
 import { summarise, type After } from './draft.js';
+import { installedVersion } from './installed.js';
+import type { Stage } from './stages.js';
+import { stopoverChanges } from './stopover-node.js';
 import { type World } from './world.js';
 
-export function installedVersion({ links }: Installed, program: 'kubelet' | 'containerd' | 'etcd'): string | undefined {
-  return links[`${BIN}/${program}`]?.slice(`${STORE}/${program}-`.length).split('/')[0];
-}
+export { installedVersion };
 
 export interface NodeUpdate extends NodeWork {
   machine: Machine;
@@ -46,36 +44,13 @@ export function nodeComponents({ settings, materials, observed }: World, machine
   ];
 }
 
-/** On the way to the target only the programs change: the file's settings may be unknown to versions in between. */
-function stopoverChange({ draft, settings }: World, machine: Machine, version: string): Change | undefined {
-  const unit = draft.installedOn(machine).files[`${UNIT_DIRECTORY}/${KUBELET_UNIT}`]?.content ?? '';
-  const hasRemovedFlag = [...unit.matchAll(/--([\w-]+)=/g)].some(([, flag = '']) =>
-    isRemovedKubeletFlag(flag, version),
-  );
-  if (hasRemovedFlag || (!machine.facts.cgroupV2 && minorOf(version) >= CGROUP_V2_MINOR)) {
-    // This version would not start on the old settings.
-    return draft.change(
-      machine,
-      kubeletComponent(machine, { ...settings, kubernetes: { ...settings.kubernetes, version } }, true),
-    );
-  }
-  const component = {
-    name: 'kubelet',
-    title: 'kubelet',
-    programs: kubernetesPrograms(machine, settings, version),
-    files: [],
-    units: [{ name: KUBELET_UNIT, running: true }],
-  };
-  return draft.change(machine, component, 'keep the rest');
-}
-
-export function nodeUpdateOf(world: World, machine: Machine, stopover?: string): NodeUpdate | undefined {
+export function nodeUpdateOf(world: World, machine: Machine, stopover?: Stage): NodeUpdate | undefined {
   const { draft, settings } = world;
   const before = draft.installedOn(machine);
   const candidates =
     stopover === undefined
       ? nodeComponents(world, machine).map((component) => draft.change(machine, component))
-      : [stopoverChange(world, machine, stopover)];
+      : stopoverChanges(world, machine, stopover);
   const changes = candidates.filter((change) => change !== undefined);
   if (changes.length === 0) return undefined;
   const edited = stopover === undefined ? machine.facts.editedKubeletConfig : undefined;
@@ -91,7 +66,7 @@ export function nodeUpdateOf(world: World, machine: Machine, stopover?: string):
     upgrades,
     newKubelet: moves('kubelet'),
     restoresConfig: edited !== undefined,
-    version: stopover ?? settings.kubernetes.version,
+    version: installedVersion(after, 'kubelet') ?? settings.kubernetes.version,
     disturbs: upgrades || changes.some((change) => change.resumed || disturbances(change).length > 0),
   };
 }
@@ -156,11 +131,12 @@ export function planNodeUpdate(world: World, update: NodeUpdate, turn: Turn): st
   const { machine, changes, version, upgrades } = update;
   const { name: host } = machine;
   const restarts = changes.flatMap(disturbances);
+  const runtime = installedVersion(world.draft.installedOn(machine), 'containerd') ?? '';
   return aroundDrain(world, update, turn, () =>
     world.draft.chain(host, {
       name: `update${turn.suffix}`,
       title: upgrades
-        ? `Upgrade the node to ${version}`
+        ? `Upgrade ${update.newKubelet ? `the node to ${version}` : `containerd to ${runtime}`}`
         : `Update ${changes.map(({ component }) => component.title).join(' and ')}`,
       reason: summarise(changes.flatMap(({ reasons }) => reasons)),
       phase: 'nodes',

@@ -8,6 +8,7 @@ import { calicoRefusals, calicoWarnings } from './calico-settings.js';
 import { nodeAddressesOf } from './node-address.js';
 import { foreignCluster, foreignRuntime } from './ownership.js';
 import { checkCgroups, checkNewHost, waivable } from './preflight-host.js';
+import { versionRefusals } from './version-refusals.js';
 import { etcdNewcomersOf, newcomersOf, type World } from './world.js';
 
 const SKEW_BETWEEN_HOSTS_MS = 30_000;
@@ -186,7 +187,7 @@ export function preflight(world: World): void {
   const { draft, settings } = world;
   const fixed = immutables(world);
   draft.problems.push(...(fixed.length > 0 ? fixed : checkSettings(settings, world.cluster.locate)));
-  draft.problems.push(...calicoRefusals(world));
+  draft.problems.push(...calicoRefusals(world), ...versionRefusals(world));
   draft.warnings.push(...calicoWarnings(world));
   reachability(world);
   const fresh = new Set([...newcomersOf(world), ...etcdNewcomersOf(world)]);

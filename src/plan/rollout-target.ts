@@ -3,6 +3,7 @@ import type { ControlPlaneRecord } from '../observe/records.js';
 import { hasRole } from '../cluster/settings.js';
 import { controlPlaneRecord } from '../components/control-plane.js';
 import type { ClusterState } from '../observe/observed.js';
+import { heldVersions } from './bundled-versions.js';
 import { ClusterWide } from './cluster-wide.js';
 import { ControlPlanes } from './control-plane.js';
 import { fleetOf } from './fleet.js';
@@ -19,13 +20,18 @@ export function rolloutOf(world: World, leaving: Set<string>): Rollout {
   const { settings, materials } = world;
   const fleet = fleetOf(world, leaving);
   const pick = (key: 'apiServer' | 'kubelet' | 'etcd'): string[] => fleet.flatMap((host) => host[key] ?? []);
-  const target = { kubernetes: settings.kubernetes.version, etcd: settings.versions.etcd };
+  const { etcd, containerd } = settings.versions;
+  const target = { kubernetes: settings.kubernetes.version, etcd, containerd };
+  const runtimes = fleet.flatMap((host) => (host.changeable ? (host.containerd ?? []) : []));
+  const { index } = materials.bundle ?? {};
   const stages = stagesOf({
     controlPlanes: pick('apiServer'),
     kubelets: pick('kubelet'),
     etcd: pick('etcd'),
+    containerd: settings.preflight?.waive?.includes('containerd-path') ? [] : runtimes,
     target,
     via: settings.upgrade.via ?? [],
+    held: { etcd: heldVersions(index, 'etcd'), containerd: heldVersions(index, 'containerd') },
   });
   const controlPlanes = new ControlPlanes(world);
   const live = controlPlanesOf(world);

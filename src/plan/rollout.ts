@@ -77,22 +77,25 @@ export function speakerOf({ world, controlPlanes, fleet }: Rollout): Speaker | u
     : undefined;
 }
 
+/** Names as much of a stage as tells it from the others. */
+function suffixOf(stage: Stage, stages: Stage[]): string {
+  const peers = stages.filter(({ kubernetes }) => kubernetes === stage.kubernetes);
+  const parts = (['etcd', 'containerd'] as const)
+    .filter((name) => peers.some((other) => other[name] !== stage[name]))
+    .map((name) => `-${name}-${stage[name]}`);
+  return `-${stage.kubernetes}${parts.join('')}`;
+}
+
 function planStage(rollout: Rollout, stage: Stage, first: After): After {
   const { world, stages, controlPlanes, wide, record } = rollout;
   const last = stage === stages.at(-1);
-  const repeats = stages.some((other) => other !== stage && other.kubernetes === stage.kubernetes);
-  const suffix = last ? '' : `-${stage.kubernetes}${repeats ? `-etcd-${stage.etcd}` : ''}`;
+  const suffix = last ? '' : suffixOf(stage, stages);
   const { nodes, etcdHosts } = membersOf(world);
   let after = first;
   const then = (id: string | undefined): void => {
     if (id !== undefined) after = [id];
   };
-  const updateOf = (machine: Machine): NodeUpdate | undefined => {
-    if (last) return nodeUpdateOf(world, machine);
-    return isBehind(installedVersion(world.draft.installedOn(machine), 'kubelet'), stage.kubernetes)
-      ? nodeUpdateOf(world, machine, stage.kubernetes)
-      : undefined;
-  };
+  const updateOf = (machine: Machine): NodeUpdate | undefined => nodeUpdateOf(world, machine, last ? undefined : stage);
   /** An update that disturbs nothing waits for nobody. */
   const queued = (update: NodeUpdate | undefined): NodeUpdate[] => {
     if (update?.disturbs === false) planNodeUpdate(world, update, { suffix, after: stages.length > 1 ? after : [] });

@@ -9,6 +9,7 @@ export interface Versions {
   apiServer?: string;
   kubelet?: string;
   etcd?: string;
+  containerd?: string;
 }
 
 const KUBELET_LAG = 3;
@@ -21,7 +22,7 @@ export function nameList(hosts: { name: string }[]): string {
 const lagsBy = (version: string | undefined, target: string, minors: number): boolean =>
   version !== undefined && minorOf(target) - minorOf(version) > minors;
 
-export function downgrades(fleet: Versions[], target: Stage): Problem[] {
+export function downgrades(fleet: Versions[], target: Pick<Stage, 'kubernetes' | 'etcd'>): Problem[] {
   const running = {
     Kubernetes: [target.kubernetes, fleet.flatMap(({ apiServer, kubelet }) => [apiServer ?? [], kubelet ?? []].flat())],
     etcd: [target.etcd, fleet.flatMap(({ etcd }) => etcd ?? [])],

@@ -1,9 +1,12 @@
 import { compareVersions, componentVersionsFor, ETCD_EXITS, minorOf, newest, releaseOf } from '../cluster/versions.js';
+import { acceptsContainerd, containerdStopovers } from '../cluster/versions/containerd.js';
+import { heldPatch } from './bundled-versions.js';
 
 /** The versions that the whole cluster reaches before it goes on. */
 export interface Stage {
   kubernetes: string;
   etcd: string;
+  containerd: string;
 }
 
 export interface Journey {
@@ -12,8 +15,12 @@ export interface Journey {
   kubelets: string[];
   /** What each member runs; empty for an etcd that is not ours. */
   etcd: string[];
+  /** What each node that may change runs; empty to go straight to the target. */
+  containerd: string[];
   target: Stage;
   via: string[];
+  /** The versions in the bundle, if there is one. */
+  held?: { etcd: string[]; containerd: string[] };
 }
 
 export function oldest(versions: string[]): string | undefined {
@@ -46,18 +53,45 @@ function kubernetesPath({ controlPlanes, kubelets, target, via }: Journey): stri
   return [...path, target.kubernetes];
 }
 
+/** Takes from the bundle another patch of an etcd to pass through, if it is late enough to go on from. */
+function etcdAtHand({ held }: Journey, version: string): string {
+  const found = heldPatch(held?.etcd ?? [], version);
+  return found !== undefined && compareVersions(found, ETCD_EXITS[minorOf(version)]?.oldest ?? found) >= 0
+    ? found
+    : version;
+}
+
 /** The way to the target, one minor version at a time. The last stage is the target, also when nothing moves. */
 export function stagesOf(journey: Journey): Stage[] {
-  const { target, controlPlanes } = journey;
+  const { target, controlPlanes, held } = journey;
   const stages: Stage[] = [];
-  let at = { kubernetes: oldest(controlPlanes) ?? target.kubernetes, etcd: oldest(journey.etcd) ?? target.etcd };
+  let at: Stage = {
+    kubernetes: oldest(controlPlanes) ?? target.kubernetes,
+    etcd: oldest(journey.etcd) ?? target.etcd,
+    containerd: oldest([...journey.containerd, target.containerd]) ?? target.containerd,
+  };
+  const reach = (moves: Partial<Stage>): void => {
+    at = { ...at, ...moves };
+    stages.push(at);
+  };
+  const runtimes = [
+    ...containerdStopovers(journey.containerd, target.containerd).map(
+      (version) => heldPatch(held?.containerd ?? [], version) ?? version,
+    ),
+    target.containerd,
+  ];
   const path = kubernetesPath(journey);
   for (const [index, kubernetes] of path.entries()) {
-    const suggested = kubernetes === at.kubernetes ? at.etcd : newest(at.etcd, componentVersionsFor(kubernetes).etcd);
-    const etcd = index === path.length - 1 || compareVersions(suggested, target.etcd) > 0 ? target.etcd : suggested;
-    stages.push(...etcdStopovers(at.etcd, etcd).map((stop) => ({ kubernetes: at.kubernetes, etcd: stop })));
-    at = { kubernetes, etcd };
-    stages.push(at);
+    const last = index === path.length - 1;
+    const usual = etcdAtHand(journey, componentVersionsFor(kubernetes).etcd);
+    const suggested = kubernetes === at.kubernetes ? at.etcd : newest(at.etcd, usual);
+    const etcd = last || compareVersions(suggested, target.etcd) > 0 ? target.etcd : suggested;
+    for (const stop of etcdStopovers(at.etcd, etcd)) reach({ etcd: etcdAtHand(journey, stop) });
+    // containerd takes one step with each new kubelet, as the node is drained anyway, and any others before that.
+    const enough = last ? runtimes.length : 1 + runtimes.findIndex((each) => acceptsContainerd(kubernetes, each));
+    const steps = runtimes.splice(0, Math.max(1, enough));
+    for (const containerd of steps.slice(0, -1)) reach({ containerd });
+    reach({ kubernetes, etcd, containerd: steps.at(-1) ?? target.containerd });
   }
   return stages;
 }

@@ -1,13 +1,22 @@
 import { newest } from '../cluster/versions.js';
+import { isOutdated, withoutOptions } from '../cluster/versions/options.js';
 import type { ControlPlaneRecord } from '../observe/records.js';
 import { type Stage } from './stages.js';
 
-/** A control plane's settings at a stage on the way: as they are, but for the versions, which never go back. */
-export function recordAt(base: ControlPlaneRecord, { kubernetes, etcd }: Stage): ControlPlaneRecord {
+/**
+ * A control plane's settings at a stage on the way: as they are, but for the versions, which never go back, and for
+ * what the stage's version has removed or locked. The target refuses that too, so the file has changed it already.
+ */
+export function recordAt(base: ControlPlaneRecord, { kubernetes, etcd, containerd }: Stage): ControlPlaneRecord {
+  const version = newest(base.kubernetes.version, kubernetes);
   return {
     ...base,
-    kubernetes: { ...base.kubernetes, version: newest(base.kubernetes.version, kubernetes) },
-    versions: { ...base.versions, etcd: newest(base.versions.etcd, etcd) },
+    kubernetes: { ...withoutOptions(base.kubernetes, (option) => isOutdated(option, version)), version },
+    versions: {
+      ...base.versions,
+      etcd: newest(base.versions.etcd, etcd),
+      containerd: newest(base.versions.containerd, containerd),
+    },
   };
 }
 

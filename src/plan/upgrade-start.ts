@@ -11,6 +11,7 @@ import type { After } from './draft.js';
 import { installedVersion, nodeComponents } from './node-update.js';
 import { imagesStep } from './prepare.js';
 import { isJoined, membersOf, type World } from './world.js';
+import { containerdPrograms } from './stopover-node.js';
 import { recordAt } from './stopover-settings.js';
 import type { Rollout } from './rollout.js';
 
@@ -28,6 +29,9 @@ function planStaging({ world, stages, record }: Rollout, machine: Machine): Afte
     ...(isJoined(world, machine)
       ? [
           ...ahead.flatMap(({ kubernetes }) => kubernetesPrograms(machine, settings, kubernetes)),
+          ...stages
+            .filter(({ containerd }) => isBehind(installedVersion(installed, 'containerd'), containerd))
+            .flatMap(({ containerd }) => containerdPrograms(world, machine, containerd)),
           ...nodeComponents(world, machine).flatMap(({ programs }) => programs),
         ]
       : []),

@@ -93,7 +93,12 @@ export function worldOf(
   limit: Set<string> | undefined,
 ): World {
   const hosts = [...observed.hosts.values()];
-  const { settings, warnings } = effectiveSettings(cluster, observed, materials.backup?.record);
+  const { settings, warnings } = effectiveSettings(
+    cluster,
+    observed,
+    materials.backup?.record,
+    materials.bundle?.index,
+  );
   const draft = new Draft();
   draft.warnings.push(...warnings);
   const machines = hosts.filter(isProbed).map(({ host, facts }): Machine => {

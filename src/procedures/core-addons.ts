@@ -2,13 +2,17 @@ import { fingerprint, stableJson } from '../base/digest.js';
 import { Failure } from '../base/errors.js';
 import { base64, sh } from '../base/shell.js';
 import { ANNOTATIONS } from '../cluster/layout.js';
-import { dnsImage } from '../components/images.js';
+import { compareVersions } from '../cluster/versions.js';
+import { storePath } from '../components/component.js';
+import { dnsImage, dnsImageName, type Source } from '../components/images.js';
 import { kubeProxyConfiguration } from '../components/kubeadm-config.js';
+import { kubeadmProgram } from '../components/kubelet.js';
 import { isReady, NODES, SYSTEM, type Node, type Pod, type Workload } from '../kube/objects.js';
 import { COREDNS, COREFILE, KUBE_PROXY, nodeState } from '../observe/api.js';
 import type { ControlPlaneRecord } from '../observe/records.js';
 import { inspect, until, type Context } from './context.js';
 import { podFailure, systemPods } from './health.js';
+import { stage } from './stage.js';
 
 import { kubeadmPhases, type Speaker } from './cluster-config.js';
 
@@ -16,7 +20,7 @@ export function kubeProxyInputs(record: ControlPlaneRecord): string {
   return fingerprint([record.kubernetes.version, record.kubernetes.imageRepository, kubeProxyConfiguration(record)]);
 }
 
-export function dnsInputs(record: ControlPlaneRecord): string {
+export function dnsInputs(record: Source): string {
   return fingerprint([dnsImage(record), record.network.dns.corefile]);
 }
 
@@ -106,6 +110,27 @@ export async function awaitDns(context: Context, from: string): Promise<void> {
   });
 }
 
+const dnsVersionIn = (text: string): string | undefined => /\/coredns:v(\d+\.\d+\.\d+)$/m.exec(text)?.[1];
+
+/** kubeadm migrates the Corefile from the running release to its own, and gives up if that is no way forward. */
+async function kubeadmCanUpdate(context: Context, { machine, record }: Speaker, present: Workload): Promise<boolean> {
+  const running = dnsVersionIn(present.spec.template.spec.containers[0]?.image ?? '');
+  if (running === undefined) return false;
+  const { version } = record.kubernetes;
+  const program = kubeadmProgram(machine, version);
+  await stage(context, machine.name, [program]);
+  const script = sh`${storePath(program)} config images list --kubernetes-version ${version}`;
+  const own = dnsVersionIn(await inspect(context, machine.name, script));
+  return own !== undefined && compareVersions(running, own) <= 0;
+}
+
+async function setDnsImage({ kube }: Context, present: Workload, image: string): Promise<void> {
+  const containers = present.spec.template.spec.containers.map((container) =>
+    container.name === 'coredns' ? { ...container, image } : container,
+  );
+  await kube.patch(COREDNS, { spec: { template: { spec: { containers } } } });
+}
+
 export async function deployDns(context: Context, speaker: Speaker): Promise<void> {
   const { corefile } = speaker.record.network.dns;
   const inputs = dnsInputs(speaker.record);
@@ -117,7 +142,10 @@ export async function deployDns(context: Context, speaker: Speaker): Promise<voi
   };
   // kubeadm keeps a Corefile that is not its own, but replaces one that looks like an older default.
   await setCorefile();
-  await kubeadmPhases(context, speaker, [['addon', 'coredns']]);
+  // Without a Corefile there is nothing to migrate, and kubeadm makes one.
+  if (before && (await context.kube.get(COREFILE)) && !(await kubeadmCanUpdate(context, speaker, before)))
+    await setDnsImage(context, before, dnsImageName(speaker.record));
+  else await kubeadmPhases(context, speaker, [['addon', 'coredns']]);
   await setCorefile();
   await ensureRollout(context, COREDNS, before, inputs);
   if (context.settings.network.plugin !== 'none') await awaitDns(context, speaker.machine.name);

@@ -92,6 +92,8 @@ describe('upgrading', () => {
       'apply',
       '--set',
       'kubernetes.apiServer.args.no-such-flag=1',
+      '--set',
+      'preflight.waive=[unknown-flag]',
     ]);
     expect([exitCode, started]).toEqual([1, ['cp1/control-plane']]);
     expect(error).toMatchObject({

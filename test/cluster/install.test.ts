@@ -176,7 +176,8 @@ describe('a user with a sudo password, behind a bastion', () => {
   it('gets the reason why a kubelet will not start', async () => {
     // The install that follows must not keep this try's RSA keys.
     const sets = ['--set', 'kubernetes.kubelet.args.no-such-flag=1', '--set', 'kubernetes.keyAlgorithm=RSA-2048'];
-    const { exitCode, error } = await rig.change(['apply', ...sets]);
+    const waiver = ['--set', 'preflight.waive=[unknown-flag, SystemVerification]'];
+    const { exitCode, error } = await rig.change(['apply', ...sets, ...waiver]);
     expect(exitCode).toBe(1);
     expect(error).toMatchObject({
       code: 'kubelet-unhealthy',

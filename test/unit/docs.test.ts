@@ -51,10 +51,10 @@ test('every setting of the cluster file is in the manual', () => {
 });
 
 test('the default versions in the manual are those of the code', () => {
-  const page = read('docs/cluster-file.md').replaceAll(/ +/g, ' ');
+  const page = read('docs/versions.md').replaceAll(/ +/g, ' ');
   for (let minor = OLDEST_MINOR; minor <= NEWEST_MINOR; minor += 1) {
-    const { containerd, runc, cniPlugins, etcd, coredns, pause, patch } = releaseOf(minor);
-    expect(page).toContain([`1.${minor}`, containerd, runc, cniPlugins, etcd, coredns, pause, patch].join(' | '));
+    const { containerd, runc, cniPlugins, etcd, coredns, pause, helm, patch } = releaseOf(minor);
+    expect(page).toContain([`1.${minor}`, containerd, runc, cniPlugins, etcd, coredns, pause, helm, patch].join(' | '));
   }
 });
 

@@ -9,6 +9,7 @@ interface CreateFlags extends ClusterFlags {
   to: string;
   arch?: Arch[];
   from?: string;
+  fromContainerd?: string;
 }
 
 function architectures(value: string, earlier: Arch[] = []): Arch[] {
@@ -41,9 +42,17 @@ async function create(flags: CreateFlags): Promise<void> {
     import('../interrupt.js'),
   ]);
   const { to, arch = ['amd64'], from } = flags;
+  const fromContainerd = flags.fromContainerd?.split(',').map((version) => version.replace(/^v/, ''));
   const onProgress = (text: string): void => stderr.print(oneLine(text));
   const summary = await interruptible((signal) =>
-    createBundle(cluster, { to, architectures: arch, from: from?.replace(/^v/, ''), signal, onProgress }),
+    createBundle(cluster, {
+      to,
+      architectures: arch,
+      from: from?.replace(/^v/, ''),
+      fromContainerd,
+      signal,
+      onProgress,
+    }),
   );
   show(summary, 'is written', flags);
 }
@@ -63,6 +72,7 @@ export function registerBundle(program: Command): void {
     .requiredOption('--to <file>', 'the archive to write')
     .option('--arch <list>', "the hosts' architectures: amd64 (the default), arm64 or amd64,arm64", architectures)
     .option('--from <version>', 'also what an upgrade from this version of Kubernetes needs')
+    .option('--from-containerd <list>', 'also what an upgrade from these versions of containerd needs')
     .action(create);
   outputOption(bundle.command('verify'))
     .description('check every file in a bundle against its checksum')

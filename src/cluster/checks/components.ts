@@ -1,6 +1,8 @@
 import { hasRole, type Settings } from '../settings.js';
-import { isRemovedKubeletFlag, isSupported, SUGGESTED_VERSION, SUPPORTED } from '../versions.js';
+import { isSupported, minorOf, NEWEST_MINOR, OLDEST_MINOR, releaseOf, SUPPORTED } from '../versions.js';
 import type { Finding } from './finding.js';
+import { checkOptions } from './options.js';
+import { checkProgramVersions } from './versions.js';
 
 /** Flags that Kubewright must own, each with the setting that stands for it, if there is one. */
 const OWNED_FLAGS = {
@@ -29,7 +31,8 @@ function* checkVersions({ kubernetes, upgrade }: Settings): Generator<Finding> {
     message: `Kubernetes ${version} is not supported; the supported versions are ${SUPPORTED}.`,
   });
   if (!isSupported(kubernetes.version)) {
-    const next = `Choose a supported version, such as with --set kubernetes.version=${SUGGESTED_VERSION}.`;
+    const { patch } = releaseOf(kubernetes.version.startsWith('1.') ? minorOf(kubernetes.version) : NEWEST_MINOR);
+    const next = `Choose a supported version; the nearest is --set kubernetes.version=${patch}.`;
     yield { ...unsupported(kubernetes.version), path: ['kubernetes', 'version'], next };
   }
   for (const [index, version] of (upgrade.via ?? []).entries()) {
@@ -46,9 +49,6 @@ function* checkFlags({ kubernetes }: Settings): Generator<Finding> {
       if (setting !== undefined) {
         const message = `Kubewright sets --${flag} itself, so it cannot be among kubernetes.${component}.args.`;
         yield { code: 'reserved-flag', message, path, next: setting ? `Set ${setting} instead.` : 'Remove it.' };
-      } else if (component === 'kubelet' && isRemovedKubeletFlag(flag, kubernetes.version)) {
-        const message = `The kubelet of Kubernetes ${kubernetes.version} no longer has --${flag} and would not start.`;
-        yield { code: 'removed-flag', message, path, next: 'Remove it.' };
       }
     }
   }
@@ -102,4 +102,20 @@ export function* checkComponents(settings: Settings): Generator<Finding> {
   yield* checkFlags(settings);
   yield* checkEtcd(settings);
   yield* checkBackup(settings);
+}
+
+/**
+ * What this version of Kubernetes cannot run with. Where an inventory names no version, the running cluster's counts,
+ * which is not known yet; then only a mix that no version accepts is refused.
+ */
+export function checkCompatibility(settings: Settings, isVersionKnown: boolean): Finding[] {
+  const findingsAt = (version: string): Finding[] => {
+    const at = { ...settings, kubernetes: { ...settings.kubernetes, version } };
+    return [...checkProgramVersions(at), ...checkOptions(at)];
+  };
+  const findings = isSupported(settings.kubernetes.version) ? findingsAt(settings.kubernetes.version) : [];
+  if (isVersionKnown || findings.length === 0) return findings;
+  for (let minor = OLDEST_MINOR; minor <= NEWEST_MINOR; minor += 1)
+    if (findingsAt(releaseOf(minor).patch).length === 0) return [];
+  return findings;
 }

@@ -3,21 +3,25 @@ import type { Addon, Chart, Kept } from '../../cluster/addons/addon.js';
 import { addonsOf } from '../../cluster/addons/resolve.js';
 import type { RemoteManifest } from '../../cluster/addons/schema.js';
 import type { Settings } from '../../cluster/settings.js';
+import { minorOf, releaseOf } from '../../cluster/versions.js';
 import { BIN, type Program } from '../component.js';
 
-export const HELM_VERSION = '3.19.0';
+/** Each Helm supports the Kubernetes that it was built for and the three before. */
+export function helmVersionFor(kubernetes: string): string {
+  return releaseOf(minorOf(kubernetes)).helm;
+}
 
 /** Charts are the same for every architecture, so they are all filed under one. */
 const ANY_ARCH: Arch = 'amd64';
 
-export function helmArtifact(arch: Arch, version = HELM_VERSION): Artifact {
+export function helmArtifact(arch: Arch, version: string): Artifact {
   const url = `https://get.helm.sh/helm-v${version}-linux-${arch}.tar.gz`;
   return { name: 'helm', version, arch, url, checksumUrl: `${url}.sha256sum`, archive: { directory: `linux-${arch}` } };
 }
 
 /** Helm stays in the store, so that it never replaces one that the host's users have. */
-export function helmProgram(arch: Arch): Program {
-  return { artifact: helmArtifact(arch), file: 'helm', directory: BIN };
+export function helmProgram(arch: Arch, version: string): Program {
+  return { artifact: helmArtifact(arch, version), file: 'helm', directory: BIN };
 }
 
 export function manifestArtifact({ url, sha256 }: RemoteManifest): PinnedFile {
@@ -52,7 +56,8 @@ function addonCharts(settings: Settings, kept?: ReadonlyMap<string, Kept>): (Add
 
 /** Every file that the add-ons ask the ArtifactStore for; `arches` are those of the control planes. */
 export function addonArtifacts(settings: Settings, arches: Arch[], kept?: ReadonlyMap<string, Kept>): Fetchable[] {
-  const helm = addonCharts(settings, kept).length > 0 ? arches.map((arch) => helmArtifact(arch)) : [];
+  const version = helmVersionFor(settings.kubernetes.version);
+  const helm = addonCharts(settings, kept).length > 0 ? arches.map((arch) => helmArtifact(arch, version)) : [];
   const all = [...helm, ...addonsOf(settings, kept).flatMap(downloadsOf)];
   return [...new Map(all.map((each) => [`${each.name} ${each.version} ${each.url}`, each])).values()];
 }

@@ -1,11 +1,13 @@
 import { join } from 'node:path';
-import { HELM_VERSION } from '../../components/addons/artifacts.js';
+import { helmVersionFor } from '../../components/addons/artifacts.js';
 import type { BuildCache } from './cache.js';
 import { buildImage } from './oci.js';
 import { condaPrograms } from './packages.js';
 import { publish } from './releases.js';
 import { PLATFORM } from './versions.js';
 
+/** One Helm serves every version of Kubernetes that has been packaged. */
+export const HELM_VERSION = helmVersionFor('1.34');
 const TRAEFIK_VERSION = '3.7.1';
 
 export async function helmProgram(cache: BuildCache): Promise<string> {

@@ -89,7 +89,7 @@ it('lists what a bundle needs, with Helm only for charts', () => {
   const url = 'https://example.test/a.yaml';
   expect(urls({ a: { manifests: [{ url, sha256: 'a'.repeat(64) }] }, metrics: { enabled: false } })).toEqual([url]);
   expect(urls({ ingress: {}, shop: { chart } })).toEqual([
-    'https://get.helm.sh/helm-v3.19.0-linux-arm64.tar.gz',
+    'https://get.helm.sh/helm-v3.21.4-linux-arm64.tar.gz',
     'https://traefik.github.io/charts/index.yaml',
   ]);
 });

@@ -10,7 +10,7 @@ import { settingsOf } from '../../../src/cluster/settings.js';
 import { helmArtifact } from '../../../src/components/addons/artifacts.js';
 import { readAddons } from '../../../src/components/addons/contents.js';
 import { imageUsesIn } from '../../../src/components/workload-images.js';
-import { helmProgram } from '../../../src/lab/build/addons.js';
+import { HELM_VERSION, helmProgram } from '../../../src/lab/build/addons.js';
 import { BuildCache } from '../../../src/lab/build/cache.js';
 import { createBundle } from '../../../src/operations/bundle.js';
 import { contentsOf } from '../../../src/plan/bundle-contents.js';
@@ -62,7 +62,10 @@ it.skipIf(process.getuid?.() !== 0 || process.arch !== 'x64')(
     const own = ['docker.io/team/job:latest', 'docker.io/team/shop:v7'];
     symlinkSync(helm, join(folder, 'helm'));
     createTar({ sync: true, follow: true, gzip: { level: 0 }, cwd: folder, file: join(folder, 'helm.tgz') }, ['helm']);
-    const [path, archive] = [helmArtifact('amd64').url.replace('https:/', ''), readFileSync(join(folder, 'helm.tgz'))];
+    const [path, archive] = [
+      helmArtifact('amd64', HELM_VERSION).url.replace('https:/', ''),
+      readFileSync(join(folder, 'helm.tgz')),
+    ];
     Object.assign(
       routes,
       releaseRoutes(artifacts.filter((each): each is Artifact => 'arch' in each)),

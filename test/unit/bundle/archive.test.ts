@@ -42,10 +42,10 @@ describe('bundle create', () => {
     const { file, kubernetes, artifacts, images } = await create();
     expect(kubernetes).toEqual(['1.33.4', '1.34.3']);
     expect(artifacts).toEqual(expect.arrayContaining(['kubelet 1.33.4 arm64', 'kubeadm 1.34.3 amd64']));
-    expect(images).toEqual(expect.arrayContaining(['docker.io/library/busybox:1', 'registry.k8s.io/etcd:3.6.12-0']));
+    expect(images).toEqual(expect.arrayContaining(['docker.io/library/busybox:1', 'registry.k8s.io/etcd:3.6.11-0']));
     const store = new BundleStore(await Bundle.open(file));
-    const [program] = await store.files(artifact('containerd', '2.1.9', 'arm64'), quiet);
-    expect(readFileSync(program!.path, 'utf8')).toBe('containerd 2.1.9 arm64');
+    const [program] = await store.files(artifact('containerd', '2.3.4', 'arm64'), quiet);
+    expect(readFileSync(program!.path, 'utf8')).toBe('containerd 2.3.4 arm64');
     const first = sha256(readFileSync(file));
     expect(sha256(readFileSync((await create()).file))).toBe(first);
     expect((await execa('tar', ['-tf', file])).stdout).toMatch(/^bundle.json\nbundle.json.sha256\nblobs\/sha256\//);

@@ -19,8 +19,9 @@ const clusterOf = (spec: ClusterSpec): Cluster => ({
 
 /** Gives the site the index that `bundle create` would write. */
 function bundled(site: Site, spec: ClusterSpec, from?: string, arch: Arch = 'amd64'): Site {
-  const { artifacts, images } = contentsOf(clusterOf(spec), [arch], from);
+  const { kubernetes, artifacts, images } = contentsOf(clusterOf(spec), [arch], from);
   const index = {
+    kubernetes,
     artifacts: Object.fromEntries(artifacts.map((each) => [keyOf(each), []])),
     images: images.map((name) => ({ name, arch })),
     addons: {},
@@ -138,5 +139,42 @@ describe("a node's registry login", () => {
   it("is refused in a mirror's URL", () => {
     const registries = { 'docker.io': { mirrors: ['https://ops:sesame@hub.example.test'] } };
     expect(() => fileOf('cp1', { artifacts: { registries } })).toThrow('must hold no login');
+  });
+});
+
+describe('a bundle with the defaults of an earlier Kubewright', () => {
+  const versions = { containerd: '2.1.9', runc: '1.3.6' };
+  const then = (version, etcd, ...more) =>
+    fileOf(HOSTS, MIRRORED, at(version), { versions: { ...versions, etcd } }, ...more);
+  const now = (version) => fileOf(HOSTS, MIRRORED, at(version));
+
+  it('installs what it holds', () => {
+    const plan = bundled(new Site(), then('1.34.3', '3.6.12')).plan(now('1.34.3'));
+    expect(plan.problems).toEqual([]);
+    expect(plan.settings.versions).toMatchObject({ ...versions, etcd: '3.6.12' });
+  });
+
+  it('upgrades through the stopovers that it holds', () => {
+    const site = bundled(Site.converged(then('1.31.2', '3.5.31')), then('1.34.3', '3.6.12'), '1.31.2');
+    const { bundle } = site.materials;
+    bundle.index = JSON.parse(JSON.stringify(bundle.index).replaceAll('3.5.32', '3.5.31'));
+    expect(site.plan(now('1.34.3')).problems).toEqual([]);
+  });
+
+  it('gives way to a new one, which carries the containerd in between', () => {
+    const plan = bundled(Site.converged(then('1.34.3', '3.6.12')), now('1.37.3'), '1.34.3').plan(now('1.37.3'));
+    expect(plan.problems).toEqual([]);
+    expect(stepOf(plan, 'w1/stage').reason).toContain('containerd 2.2.7');
+  });
+
+  it('is made again with the versions that the cluster has kept or must pass through', () => {
+    const adviceFor = (site, file) => bundled(site, file).plan(file).problems[0].next;
+    const site = () => Site.converged(then('1.34.3', '3.6.12'));
+    expect(adviceFor(site(), now('1.35.1'))).toContain(
+      '--from 1.34.3 --from-containerd 2.1.9 --set versions.etcd=3.6.12',
+    );
+    expect(contentsOf(clusterOf(now('1.35.1')), ['amd64'], undefined, ['2.0.4']).artifacts.map(keyOf)).toEqual(
+      expect.arrayContaining(['containerd 2.1.9 amd64', 'containerd 2.2.7 amd64']),
+    );
   });
 });

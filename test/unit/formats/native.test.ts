@@ -50,7 +50,7 @@ describe('a cluster file', () => {
   it('accepts a version with a leading v, and lists the supported ones for any other', async () => {
     expect(settingsIn(await read(SMALL.replace('1.34.3', 'v1.34.3'))).kubernetes.version).toBe('1.34.3');
     const { problems } = await read(SMALL.replace('1.34.3', 'v1.29.2'));
-    expect(problems).toMatchObject([{ code: 'unsupported-version', message: expect.stringContaining('1.31 to 1.37') }]);
+    expect(problems).toMatchObject([{ code: 'unsupported-version', message: expect.stringContaining('1.31 to 1.38') }]);
   });
 
   it('reports every problem at once, and still gives the hosts', async () => {

@@ -19,7 +19,7 @@ describe('a plan', () => {
     expect(() => fileOf('cp1', { artifacts: { registries } })).toThrow('must hold no login');
     const args = { 'webhook-token': 'hush', 'oidc-issuer-url': 'https://ann:hush@login.example.test' };
     const plan = Site.converged(fileOf('cp1')).plan(
-      fileOf('cp1', { kubernetes: { apiServer: { args }, kubelet: { args } } }),
+      fileOf('cp1', { kubernetes: { apiServer: { args }, kubelet: { args } }, preflight: { waive: ['unknown-flag'] } }),
     );
     expect(JSON.stringify(plan.steps)).toContain('webhook-token');
     expect(JSON.stringify(plan.steps)).not.toContain('hush');

@@ -44,7 +44,14 @@ const journeys = fc.tuple(fc.integer({ min: 31, max: 36 }), fc.nat(ETCD.length -
 
 function judge(fleet, target) {
   const [controlPlanes, kubelets, etcd] = ['apiServer', 'kubelet', 'etcd'].map((key) => valuesOf(fleet, key));
-  const stages = stagesOf({ controlPlanes, kubelets, etcd, target, via: [] });
+  const stages = stagesOf({
+    controlPlanes,
+    kubelets,
+    etcd,
+    containerd: [],
+    target: { ...target, containerd: '2.3.4' },
+    via: [],
+  });
   return { stages, problems: [...downgrades(fleet, target), ...skewProblems(fleet, stages)] };
 }
 

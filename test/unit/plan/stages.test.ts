@@ -11,9 +11,16 @@ const isLegal = (path) => path.slice(1).every((to, index) => etcdMayStep(path[in
 describe('stages', () => {
   it('reach the target without going back or skipping a minor version', () => {
     fc.assert(
-      fc.property(ascending(kubernetesIn(31, 37)), etcdPairs, ([from, to], [etcdFrom, etcdTo]) => {
-        const target = { kubernetes: to, etcd: etcdTo };
-        const stages = stagesOf({ controlPlanes: [from], kubelets: [from], etcd: [etcdFrom], target, via: [] });
+      fc.property(ascending(kubernetesIn(31, 38)), etcdPairs, ([from, to], [etcdFrom, etcdTo]) => {
+        const target = { kubernetes: to, etcd: etcdTo, containerd: '2.3.4' };
+        const stages = stagesOf({
+          controlPlanes: [from],
+          kubelets: [from],
+          etcd: [etcdFrom],
+          containerd: [],
+          target,
+          via: [],
+        });
         expect(stages.at(-1)).toEqual(target);
         expect(isLegal([etcdFrom, ...stages.map(({ etcd }) => etcd)])).toBe(true);
         const path = [from, ...stages.map(({ kubernetes }) => kubernetes)];
@@ -27,8 +34,14 @@ describe('stages', () => {
   });
 
   it('carry on through the patch that a control plane already runs', () => {
-    const journey = { controlPlanes: ['1.32.9', '1.31.2'], kubelets: ['1.31.2'], etcd: [], via: ['1.32.1'] };
-    const stages = stagesOf({ ...journey, target: { kubernetes: '1.33.7', etcd: '3.5.31' } });
+    const journey = {
+      controlPlanes: ['1.32.9', '1.31.2'],
+      kubelets: ['1.31.2'],
+      etcd: [],
+      containerd: [],
+      via: ['1.32.1'],
+    };
+    const stages = stagesOf({ ...journey, target: { kubernetes: '1.33.7', etcd: '3.5.31', containerd: '2.3.4' } });
     expect(stages.map(({ kubernetes }) => kubernetes)).toEqual(['1.32.9', '1.33.7']);
   });
 });

@@ -109,7 +109,7 @@ describe('an upgrade', () => {
 });
 
 describe('any upgrade', () => {
-  const VERSIONS = ['1.31.2', '1.32.10', '1.33.7', '1.34.3', '1.35.1', '1.36.4', '1.37.3'];
+  const VERSIONS = ['1.31.2', '1.32.10', '1.33.7', '1.34.3', '1.35.1', '1.36.4', '1.37.3', '1.38.0'];
   const upgrades = fc
     .record({
       hosts: fc.constantFrom('cp1 w1', names, 'cp1 cp2 e1 e2 e3 w1'),

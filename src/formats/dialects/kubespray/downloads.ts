@@ -108,6 +108,14 @@ function proxyUrl(values: Values, name: string): string | undefined {
   return values.text(name)?.replace(/^(?!\w+:\/\/)/, 'http://');
 }
 
+/** Kubespray names the image, where kubeadm takes only the repository that holds it. */
+function dnsRepository(values: Values, name: string): string | undefined {
+  const image = values.text(name);
+  if (image === undefined || image.endsWith('/coredns')) return image?.slice(0, -'/coredns'.length);
+  const message = `${name} must end in /coredns, the only name under which kubeadm runs that image.`;
+  throw values.unsupported(message, `-e ${name}=REPOSITORY/coredns, with the image copied there`);
+}
+
 export const DOWNLOAD_RULES: Rule[] = [
   copy('files_repo', 'artifacts.mirror'),
   {
@@ -117,6 +125,7 @@ export const DOWNLOAD_RULES: Rule[] = [
     read: rewrites,
   },
   { from: ['kubeadm_image_repo', 'kube_image_repo'], to: 'kubernetes.imageRepository' },
+  convert('coredns_image_repo', 'network.dns.imageRepository', dnsRepository, 'It must end in /coredns'),
   { from: Object.keys(REGISTRIES), to: 'artifacts.registries', note: 'As mirrors', read: otherRegistries },
   convert('containerd_registries_mirrors', 'artifacts.registries', registryMirrors),
   convert('containerd_registry_auth', 'artifacts.registries', registryLogins),

@@ -14,7 +14,10 @@ const SECTIONS = {
   processes: 'ps -eo stat=,comm= | grep -v ^Z | cut -c6- | grep -vE "sshd|bash|ps|grep|cut|sort|systemd|sd-pam"',
   mounts: 'findmnt -rn -o TARGET | grep -vE "^/run/(user|netns$)"',
   interfaces: 'ls /sys/class/net',
+  addresses: 'ip -o -4 address | cut -d " " -f 2-7',
   routes: 'ip route',
+  tables: 'nft list tables | grep -vE " (filter|nat|mangle|raw)$"',
+  sets: 'ipset list -n 2>/dev/null',
   rules: 'iptables-save 2>/dev/null | grep -E "^-A|^:.* - "; ip6tables-save 2>/dev/null | grep -E "^-A|^:.* - "; true',
   packaged: 'cat /var/lib/dpkg/info/*.list',
 };

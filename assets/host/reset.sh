@@ -47,6 +47,12 @@ remove_bgp_routes() {
   [ ! -e /sys/class/net/tunl0 ] || { ip address flush dev tunl0 && ip link set tunl0 down; } || left+=("interface tunl0")
 }
 
+remove_bpf_state() {
+  rm -rf /sys/fs/bpf/calico /sys/fs/bpf/tc/globals/cali_* 2>/dev/null || true
+  # Where systemd has not mounted this file system, Calico does, and gives the path as its source.
+  [ "$(findmnt -n -o SOURCE /sys/fs/bpf)" != /sys/fs/bpf ] || umount /sys/fs/bpf || left+=("mount /sys/fs/bpf")
+}
+
 remove_network() {
   local path link
   for path in /run/netns/cni-*; do
@@ -58,6 +64,7 @@ remove_network() {
     [ ! -e "$path" ] || existed "$path" || ip link delete "$link" || [ ! -e "$path" ] || left+=("interface $link")
   done
   remove_bgp_routes
+  remove_bpf_state
   # 107 is the bridge network's protocol, and 80 is Calico's.
   for family in -4 -6; do for protocol in 107 80; do ip $family route flush proto $protocol 2>/dev/null || true; done; done
   remove_rules

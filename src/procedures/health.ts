@@ -60,6 +60,13 @@ export async function awaitNode(
   });
 }
 
+/** A Go program that crashes gives its reason first, and then pages of stack. */
+function lastWords(log: string): string[] {
+  const lines = log.split('\n');
+  const panic = lines.findLastIndex((line) => /^(panic|fatal error): /.test(line));
+  return lastLines((panic < 0 ? lines.slice(-5) : lines.slice(Math.max(panic - 2, 0), panic + 1)).join('\n'));
+}
+
 /** Why a pod is not ready: what the scheduler said, the image that is missing, or the container's last lines. */
 export async function podFailure(context: Context, what: string, pods: Pod[]): Promise<Failure> {
   const pod = pods.find((candidate) => !isReady(candidate)) ?? pods[0];
@@ -88,13 +95,13 @@ export async function podFailure(context: Context, what: string, pods: Pod[]): P
     return failure('image-pull-failed', `the image ${container?.image ?? ''} cannot be pulled.`, lastLines(message));
   if (container && (reason === '' || container.restartCount > 0)) {
     const log = await context.kube.send({
-      path: `${podPath(pod)}/log?container=${container.name}&tailLines=4`,
+      path: `${podPath(pod)}/log?container=${container.name}&tailLines=200`,
       accept: '*/*',
     });
     const { exitCode, reason: how } = container.state?.terminated ?? container.lastState?.terminated ?? {};
     const ending = exitCode === undefined ? '' : how === 'OOMKilled' ? ', out of memory' : `, with status ${exitCode}`;
     const behaviour = container.restartCount > 0 ? 'keeps stopping' : ending ? 'stopped' : 'fails its readiness check';
-    return failure('workload-not-ready', `its container ${container.name} ${behaviour}${ending}.`, lastLines(log.body));
+    return failure('workload-not-ready', `its container ${container.name} ${behaviour}${ending}.`, lastWords(log.body));
   }
   const events = await context.kube.list<{ message: string }>(
     `/api/v1/namespaces/${pod.metadata.namespace ?? ''}/events`,

@@ -13,15 +13,17 @@ import type { Cluster } from '../../src/cluster/cluster.js';
 import { load } from '../../src/formats/load.js';
 import { NODES, SYSTEM } from '../../src/kube/objects.js';
 import { observeCluster } from '../../src/observe/api.js';
-import { NODE_STATUSES, observeBgp } from '../../src/observe/calico.js';
+import { FELIX_CONFIGURATIONS, NODE_STATUSES, observeBgp } from '../../src/observe/calico.js';
 import type { Plan } from '../../src/plan/plan.js';
 import type { Context } from '../../src/procedures/context.js';
 import { awaitNode } from '../../src/procedures/health.js';
 import { startApiServer, type ApiServer } from '../support/api-server.js';
 import { CalicoPods, registerNode } from '../support/calico-pods.js';
 import { calicoSteps, observedFor, planOf } from '../support/calico-world.js';
+import { sha256 } from '../unit/artifacts/servers.js';
 
-const MANIFEST = fileURLToPath(new URL('../../../shared/data/calico/calico-v3.32.1.yaml', import.meta.url));
+const UPSTREAM = fileURLToPath(new URL('../../../shared/data/calico/calico-v3.32.1.yaml', import.meta.url));
+const OWN = fileURLToPath(new URL('../fixtures/calico/manifest.yaml', import.meta.url));
 const ADDRESSES = { 'master-01': '10.129.16.46', 'master-02': '10.129.16.85', 'worker-01': '10.129.18.129' };
 const HOSTS = `[etcd]
 10.129.16.46
@@ -37,9 +39,14 @@ CLUSTER_NETWORK="calico"
 const reflectors = (...addresses: string[]): string =>
   `CALICO_RR_ENABLED: true\nCALICO_RR_NODES: ${JSON.stringify(addresses)}\n`;
 
-if (!existsSync(MANIFEST)) console.warn(`Calico is not tested against an API server: ${MANIFEST} is absent.`);
+if (!existsSync(UPSTREAM)) console.warn(`Calico's own manifest is not tested: ${UPSTREAM} is absent.`);
+const MANIFESTS = [
+  { name: 'a small manifest', path: OWN },
+  { name: "Calico's own manifest", path: UPSTREAM },
+].filter(({ path }) => existsSync(path));
 
-describe.skipIf(!existsSync(MANIFEST))('Calico on a kubeasz cluster whose hosts are listed by IP address', () => {
+describe.each(MANIFESTS)('a kubeasz cluster whose hosts are listed by IP address, with $name', ({ path }) => {
+  const manifest = readFileSync(path, 'utf8');
   let server: ApiServer;
   let mirror: Server;
   let pods: CalicoPods;
@@ -47,7 +54,7 @@ describe.skipIf(!existsSync(MANIFEST))('Calico on a kubeasz cluster whose hosts 
 
   beforeAll(async () => {
     folder = mkdtempSync(join(tmpdir(), 'kubewright-calico-'));
-    mirror = createServer((_request, response) => response.end(readFileSync(MANIFEST))).listen(0, '127.0.0.1');
+    mirror = createServer((_request, response) => response.end(manifest)).listen(0, '127.0.0.1');
     await once(mirror, 'listening');
     server = await startApiServer();
     pods = new CalicoPods(server.kube);
@@ -64,7 +71,10 @@ describe.skipIf(!existsSync(MANIFEST))('Calico on a kubeasz cluster whose hosts 
     writeFileSync(join(folder, 'hosts'), HOSTS);
     writeFileSync(join(folder, 'config.yml'), `K8S_VER: "1.34.3"\n${config}`);
     const source = `artifacts.mirror=http://127.0.0.1:${(mirror.address() as AddressInfo).port}`;
-    const { cluster, problems } = await load(join(folder, 'hosts'), { set: [source, 'timeouts.ready=20s', ...set] });
+    const pinned = ['versions.calico=3.32.1', `network.calico.manifestChecksum=${sha256(manifest)}`];
+    const { cluster, problems } = await load(join(folder, 'hosts'), {
+      set: [source, ...pinned, 'timeouts.ready=20s', ...set],
+    });
     if (!cluster || problems.length > 0) throw new Error(JSON.stringify(problems));
     return cluster;
   }
@@ -185,6 +195,18 @@ describe.skipIf(!existsSync(MANIFEST))('Calico on a kubeasz cluster whose hosts 
     await converge(await read('CALICO_RR_ENABLED: false\n', 'network.calico.peers=[]'));
     expect(await topology()).toEqual({ mesh: true, labelled: [], cordoned: [], peers: [] });
     expect(await observeBgp(server.kube)).toMatchObject({ asNumber: 65000 });
+  });
+
+  test('Felix gets and loses an option, and keeps those of others', async () => {
+    const felix = `${FELIX_CONFIGURATIONS}/default`;
+    await server.kube.patch(felix, { spec: { logSeverityScreen: 'Info' } });
+    const others = { logSeverityScreen: 'Info', usageReportingEnabled: false };
+    await converge(await read('', 'network.calico.felix.xdpEnabled=false'));
+    expect(await server.kube.get(felix)).toMatchObject({ spec: { ...others, xdpEnabled: false } });
+    await converge(await read('', 'network.calico.felix={}'));
+    const after = await server.kube.get(felix);
+    expect(after).toMatchObject({ spec: others });
+    expect(after).not.toHaveProperty('spec.xdpEnabled');
   });
 
   test('a node that is not Ready for lack of Calico says why', async () => {

@@ -348,6 +348,14 @@ describe('the installed cluster', () => {
 describe('reset', () => {
   it('stops at a busy mount and deletes nothing through it', async () => {
     await rig.on('w2', 'iptables -N MINE; iptables -A INPUT -j MINE; iptables -A MINE -p tcp --dport 9 -j DROP');
+    // What Calico with BGP, Flannel and Cilium leave, beside a table of the administrator's.
+    await rig.on(
+      'w2',
+      `nft add table inet mine; for table in 'ip calico' 'arp calico-arp' 'ip flannel-ipv4'; do nft add table $table; done
+      for chain in cali-FORWARD FLANNEL-FWD CILIUM_FORWARD; do iptables -N $chain; iptables -A FORWARD -j $chain; done
+      ip link add cilium_host type veth peer cilium_net; ip link add flannel-v6.1 type bridge
+      mkdir -p /run/calico; touch /run/calico/bird.ctl; ip route add blackhole 10.244.200.0/26 proto bird`,
+    );
     const volume = '/var/lib/kubelet/pods/x/volumes/data';
     await rig.on(
       'w1',
@@ -363,6 +371,7 @@ describe('reset', () => {
   it('finishes with the API gone, and leaves the hosts as they were', async () => {
     expect((await rig.succeed(['reset'])).done).toEqual(['w1/reset']);
     expect(await rig.on('w1', 'cat /tmp/data/file')).toBe('precious');
+    await rig.on('w2', 'nft delete table inet mine');
     const changed = (await states()).flatMap((after, index) =>
       differences(blank[index]!, after, true).map((line) => `${NODES[index]} ${line}`),
     );

@@ -110,6 +110,9 @@ if owned kubelet || owned containerd; then
     kw_unmount_below /run/containerd
     kw_unmount_below /var/lib/containerd/tmpmounts
     kw_remove containerd
+    # containerd 2 listens here for plugins of the runtime.
+    rm -f /run/nri/nri.sock
+    rmdir /run/nri 2>/dev/null || true
     for directory in /var/lib/containerd /run/containerd /etc/containerd /opt/containerd; do remove_directory $directory; done
   fi
   kw_remove pod-network
@@ -126,6 +129,8 @@ kw_remove etcd
 
 units=$(cat $records/components/* 2>/dev/null | awk '$1 == "unit" { print $2 }' || true)
 for list in $records/components/*; do kw_remove "${list##*/}"; done
+# Calico's file for NetworkManager made these folders on a host without it.
+command -v NetworkManager >/dev/null || rmdir /etc/NetworkManager{/conf.d,} 2>/dev/null || true
 systemctl daemon-reload
 for unit in $units; do ! systemctl -q is-active "$unit" || left+=("unit $unit"); done
 for directory in /opt/kubewright /etc/kubewright; do

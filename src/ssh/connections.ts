@@ -3,6 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import pLimit from 'p-limit';
 import { Master } from './master.js';
+import { SessionPool } from './sessions.js';
 import { Shell } from './shell.js';
 import type { Login, Target } from './target.js';
 
@@ -26,8 +27,9 @@ export class Connections {
   add(target: Target): void {
     if (this.shells.has(target.name)) return;
     const bastion = target.bastion && this.bastionFor(target.bastion);
-    const master = target.local ? undefined : new Master({ ...this.common(target.name, target), bastion });
-    this.shells.set(target.name, new Shell(target, master));
+    const options = { ...this.common(target.name, target), bastion };
+    const pool = target.local ? undefined : new SessionPool((sessionless) => new Master({ ...options, sessionless }));
+    this.shells.set(target.name, new Shell(target, pool));
   }
 
   shell(name: string): Shell {
@@ -45,7 +47,7 @@ export class Connections {
   private bastionFor(login: Login): Master {
     const key = JSON.stringify(login);
     const bastion =
-      this.bastions.get(key) ?? new Master({ ...this.common(`bastion ${login.address}`, login), jumpOnly: true });
+      this.bastions.get(key) ?? new Master({ ...this.common(`bastion ${login.address}`, login), sessionless: true });
     this.bastions.set(key, bastion);
     return bastion;
   }

@@ -18,6 +18,21 @@ function failureFrom(diagnoses: Diagnosis[], host: string, stderr: string): Fail
   return new Failure({ code, host, message, evidence, next }, { transient });
 }
 
+const NO_SESSIONS = {
+  code: 'ssh-no-sessions',
+  message: 'sshd accepts the login, but lets it run no command.',
+  next: "Set MaxSessions to 1 or more in the host's sshd_config.",
+};
+
+export function noSessions(host: string): Failure {
+  return new Failure({ ...NO_SESSIONS, host });
+}
+
+/** What ssh says when sshd allows no further session on a shared connection. */
+export function isSessionRefusal(stderr: string): boolean {
+  return stderr.includes('session request failed: Session open refused by peer');
+}
+
 /** Why ssh could not log in. */
 export function loginFailure(host: string, login: Login, stderr: string): Failure {
   const place = login.address + (login.port ? ` port ${login.port}` : '');
@@ -51,6 +66,8 @@ export function loginFailure(host: string, login: Login, stderr: string): Failur
       message: 'ssh does not accept its configuration.',
       next: 'Correct ssh.configFile or ssh.options.',
     },
+    // A bastion that may not pass the connection on gives the same reason, and then says that forwarding failed.
+    { pattern: /^(?![^]*forwarding)[^]*open failed: connect failed: open failed/, ...NO_SESSIONS },
     { pattern: /open failed|forwarding failed|refused by peer/, ...unreachable },
     // What sshd does to handshakes beyond MaxStartups.
     { pattern: /kex_exchange_identification|Connection (reset|closed) by/, ...unreachable, transient: true },
@@ -60,7 +77,7 @@ export function loginFailure(host: string, login: Login, stderr: string): Failur
 
 const ELEVATION: Diagnosis[] = [
   {
-    pattern: /incorrect password|Sorry, try again|Authentication failed/,
+    pattern: /incorrect (password|authentication attempt)|Sorry, try again|Authentication failed/i,
     code: 'sudo-password-wrong',
     message: 'sudo refused the password.',
     next: 'Correct ssh.sudoPassword, or type it with --ask-sudo-pass.',
@@ -78,7 +95,7 @@ const ELEVATION: Diagnosis[] = [
     next: 'Remove requiretty from sudoers, or log in as root.',
   },
   {
-    pattern: /not in the sudoers|not allowed to|may not run sudo|sudo: (command )?not found/,
+    pattern: /not in the sudoers|not allowed to|may not run |afraid I can't do that|sudo: (command )?not found/,
     code: 'sudo-denied',
     message: 'The SSH user is not root and may not use sudo.',
     next: 'Give the user sudo rights for all commands, or log in as root.',

@@ -6,6 +6,12 @@ import type { Shell } from './shell.js';
 
 const DIAL_TIMEOUT_MS = 5000;
 
+/**
+ * Copies with plain reads and writes. The cat of the Rust coreutils splices instead, and so holds the lock of sshd's pipe
+ * while it waits for the server, which waits for us. Every Debian and Ubuntu has perl.
+ */
+const COPY = 'binmode STDIN; binmode STDOUT; $| = 1; while (sysread STDIN, $chunk, 65536) { print $chunk or exit }';
+
 function streamOf(child: Child): Duplex {
   const { stdout } = child;
   const { stdin } = child.process;
@@ -29,7 +35,8 @@ export async function dial(shell: Shell, address: string, port: number): Promise
     sh`exec 3<>/dev/tcp/${address}/${port} || exit 1
         echo connected
         exec 4<&0
-        cat <&3 & cat <&4 >&3 &
+        if command -v perl >/dev/null; then copy=(perl -e ${COPY}); else copy=("$(command -v gnucat || echo cat)"); fi
+        "\${copy[@]}" <&3 & "\${copy[@]}" <&4 >&3 &
         wait -n
         kill $(jobs -p) 2>/dev/null`,
   );

@@ -16,8 +16,8 @@ export interface MasterOptions {
   /** Bounds the handshakes that are under way at once. */
   handshakes: LimitFunction;
   bastion?: Master;
-  /** The machine only passes connections on, and may allow no commands. */
-  jumpOnly?: boolean;
+  /** The connection takes no session for itself: the machine is a bastion, or has few sessions to give. */
+  sessionless?: boolean;
 }
 
 interface Link {
@@ -73,7 +73,7 @@ function clientArguments(socket: string): string[] {
   return ['ssh', '-F', '/dev/null', '-S', socket, ...option('ProxyCommand', 'false')];
 }
 
-/** The one multiplexed OpenSSH connection to a machine, opened on first use and again after a loss. */
+/** A multiplexed OpenSSH connection to a machine, opened on first use and again after a loss. */
 export class Master {
   private link: Promise<Link> | undefined;
   private current: Link | undefined;
@@ -125,7 +125,7 @@ export class Master {
     ];
     // Either way the connection ends when its standard input closes, which is when Kubewright ends.
     const announce = `echo ${READY.trim()}`;
-    const command = this.options.jumpOnly
+    const command = this.options.sessionless
       ? [
           ...UNTIL_INPUT_ENDS,
           ...argv,

@@ -3,9 +3,9 @@ import { text } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
 import pLimit from 'p-limit';
 import { Failure, hasCode } from '../base/errors.js';
-import { connectionLost, startFailure } from './diagnose.js';
-import type { Master } from './master.js';
+import { connectionLost, isSessionRefusal, noSessions, startFailure } from './diagnose.js';
 import { skipTo, startChild, stopChild, type Child } from './process.js';
+import type { Seat, SessionPool } from './sessions.js';
 import type { Target } from './target.js';
 
 export interface Output {
@@ -26,7 +26,7 @@ export interface ExecOptions {
 
 const FRAME = 'kubewright-frame';
 const DEFAULT_TIMEOUT_MS = 120_000;
-/** With the connection's own session, the lock and the tunnels, this stays within sshd's default MaxSessions of 10. */
+/** With the connection's own session, the lock and the tunnels, this fits on one connection under sshd's default MaxSessions of 10. */
 const COMMANDS_AT_ONCE = 4;
 
 /**
@@ -59,10 +59,10 @@ export class Shell {
   private passwordChecked = false;
   private everAnswered = false;
 
-  /** Without a master, the host is this machine. */
+  /** Without a pool, the host is this machine. */
   constructor(
     private readonly target: Target,
-    private readonly master: Master | undefined,
+    private readonly pool: SessionPool | undefined,
   ) {
     this.name = target.name;
   }
@@ -105,32 +105,40 @@ export class Shell {
 
   close(): void {
     this.children.forEach(stopChild);
-    this.master?.close();
+    this.pool?.close();
   }
 
   private async launch(write: (child: Child) => void): Promise<Child> {
-    const child = startChild(await this.commandLine());
+    const seat = this.pool?.take();
+    const child = startChild(await this.commandLine(seat));
     this.children.add(child);
-    void child.exited.then(() => this.children.delete(child));
+    void child.exited.then(() => {
+      this.children.delete(child);
+      seat?.leave();
+    });
     write(child);
     const timer = setTimeout(() => stopChild(child), DEFAULT_TIMEOUT_MS);
     const started = await skipTo(child, `${FRAME}\n`);
     clearTimeout(timer);
     if (started) {
       this.everAnswered = true;
+      seat?.granted();
       return child;
     }
-    throw (await child.exited) === 255
-      ? connectionLost(this.name, child.stderr())
-      : startFailure(this.name, child.stderr());
+    if ((await child.exited) !== 255) throw startFailure(this.name, child.stderr());
+    if (!seat || !isSessionRefusal(child.stderr())) throw connectionLost(this.name, child.stderr());
+    if (!seat.refused()) throw noSessions(this.name);
+    // Nothing has run, so the command can start again on another connection.
+    return this.launch(write);
   }
 
-  private async commandLine(): Promise<string[]> {
+  private async commandLine(seat: Seat | undefined): Promise<string[]> {
     const command = asRoot(this.target.sudoPassword === undefined ? '-n' : '-S');
-    if (!this.master) return ['/bin/sh', '-c', command];
+    if (!seat) return ['/bin/sh', '-c', command];
     try {
-      return await this.master.commandLine(command);
+      return await seat.master.commandLine(command);
     } catch (error) {
+      seat.leave();
       // A host that has answered in this run is probably restarting.
       if (!this.everAnswered || !(error instanceof Failure) || !hasCode(error, 'host-unreachable')) throw error;
       throw new Failure(error.problem, { transient: true, cause: error });

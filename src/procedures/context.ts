@@ -31,9 +31,9 @@ export function readyTimeoutMs({ settings }: Context): number {
   return milliseconds(settings.timeouts.ready);
 }
 
-/** Scripts stop at their first error, and have the functions of reconcile.sh and node.sh. */
+/** Scripts stop at their first error, and have the functions of systemd.sh, reconcile.sh and node.sh. */
 function withLibrary(context: Context, script: string): string {
-  return `set -eo pipefail\n${sh`WAIT=${readyTimeoutMs(context) / 1000}`}\n${hostAsset('reconcile.sh')}${hostAsset('node.sh')}${script}\n`;
+  return `set -eo pipefail\n${sh`WAIT=${readyTimeoutMs(context) / 1000}`}\n${hostAsset('systemd.sh')}${hostAsset('reconcile.sh')}${hostAsset('node.sh')}${script}\n`;
 }
 
 function checked(context: Context, host: string, output: Output): string {

@@ -7,6 +7,9 @@ const SAME_COMMAND = 'then run the same command.';
 const TRANSIENT =
   /etcdserver: (request timed out|leader changed|no leader|too many requests|unhealthy cluster)|context deadline exceeded|connection reset by peer|unexpected EOF|TLS handshake timeout|i\/o timeout|http2: client connection lost|[Tt]oo [Mm]any [Rr]equests|the server is currently unable|the server was unable to return|\b50[0234] (Internal|Bad|Service|Gateway)|(7443|6443)[^\n]*(connection refused|EOF)|the object has been modified|Transaction .* is destructive/;
 
+const BUS_TROUBLE =
+  /Connection (timed out|reset by peer|refused)|Transport endpoint is not connected|Failed to (activate service|connect to .*bus)|disconnected from message bus|Remote peer disconnected|D-Bus connection terminated|Did not receive a reply|DBus\.Error\.(NoReply|Time)/;
+
 /** Lines that look like errors, or else the last ones, without their log prefixes. */
 function tellingLines(text: string, count = 4): string[] {
   const lines = text
@@ -69,8 +72,21 @@ const KNOWN: Known[] = [
     }),
   },
   {
+    // The script has not run, or has stopped at a request that may be repeated.
+    pattern: /^(?:job-not-started|systemd-silent)$/m,
+    describe: (_match, rest, host) => ({
+      code: 'systemd-unavailable',
+      message: `systemd did not take a request: ${causeIn(lastLines(rest, 1))}.`,
+      evidence: lastLines(rest, 3),
+      next: `Look at the load and at systemctl status on ${host}, ${SAME_COMMAND}`,
+    }),
+    transient: (text) => /^systemd-silent$/m.test(text) || BUS_TROUBLE.test(text) || TRANSIENT.test(text),
+  },
+  {
     pattern: /^(unit|pod)-failed (\S+)$/m,
     describe: ([, kind = '', subject = ''], rest, host) => crashed(host, kind, subject, rest),
+    // firewall-cmd also asks over D-Bus.
+    transient: (text) => /^unit-failed kubewright-os/m.test(text) && BUS_TROUBLE.test(text),
   },
   {
     pattern: /^still-mounted (\S+)$/m,

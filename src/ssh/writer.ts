@@ -1,5 +1,5 @@
 import { hasCode } from '../base/errors.js';
-import { base64, sh } from '../base/shell.js';
+import { base64, hostAsset, sh } from '../base/shell.js';
 import { connectionLost } from './diagnose.js';
 import type { HostLock } from './lock.js';
 import type { ExecOptions, Output, Shell } from './shell.js';
@@ -31,17 +31,7 @@ export class Writer {
   /** For commands that must not be cut off: they run as a transient unit, which outlives the connection. */
   job(script: string): Promise<Output> {
     const inner = `cd / && umask 022; export LC_ALL=C HOME=/root PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin\n${script}`;
-    const wrapper =
-      'flock -s -o /run/kubewright/busy bash "$1/script" >"$1/out" 2>"$1/err"; status=$?; rm "$1/script"; exit $status';
-    return this.exec(
-      sh`job=$(mktemp -d /run/kubewright/job.XXXXXX) && printf %s ${base64(inner)} | base64 -d >"$job/script" || exit 1
-        echo ${wrapper} >"$job/start"
-        systemd-run --quiet --wait --collect --unit "kubewright-\${job##*/}" -p RuntimeMaxSec=${JOB_TIMEOUT_MS / 1000} /bin/bash "$job/start" "$job" </dev/null
-        status=$?
-        if [ "$(systemctl is-system-running)" = stopping ]; then exit ${NOT_OURS}; fi
-        cat "$job/out"; cat "$job/err" >&2; rm -rf "$job"
-        exit $status`,
-      { timeoutMs: JOB_TIMEOUT_MS + 60_000 },
-    );
+    const given = sh`SCRIPT=${base64(inner)} LIMIT=${JOB_TIMEOUT_MS / 1000} GOING_DOWN=${NOT_OURS}\n`;
+    return this.exec(given + hostAsset('job.sh'), { timeoutMs: JOB_TIMEOUT_MS + 60_000 });
   }
 }

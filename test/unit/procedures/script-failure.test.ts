@@ -91,3 +91,21 @@ describe('a failed script', () => {
     expect(JSON.stringify(problem).length).toBeLessThan(2000);
   });
 });
+
+describe('a systemd that does not answer', () => {
+  it.each([
+    ['job-not-started', 'Failed to start transient service unit: Connection timed out'],
+    ['job-not-started', 'Failed to connect to system scope bus via local transport: No such file or directory'],
+    ['systemd-silent', 'Failed to reload daemon: Transport endpoint is not connected'],
+  ])('is asked again after %s: %s', (marker, line) => {
+    expect(failureOf(marker, line)).toMatchObject({
+      transient: true,
+      problem: { code: 'systemd-unavailable', message: expect.stringContaining(line) },
+    });
+  });
+
+  it('is not taken for a refusal, or for a server that does not answer', () => {
+    expect(failureOf('job-not-started', 'Failed to start transient service unit: Access denied').transient).toBe(false);
+    expect(failureOf('unit-failed kubelet.service', 'error: Connection timed out').transient).toBe(false);
+  });
+});

@@ -51,7 +51,7 @@ if [ -f $here/password ]; then
 else
   cp $work/archive "$part"
 fi
-sync "$part"
+sync -d "$part"
 mv -fT "$part" "$target"
 echo "$time $target" >$records/last-backup
 

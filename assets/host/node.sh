@@ -119,7 +119,7 @@ kw_kubeadm_watched() {
     for pod in "${!ports[@]}"; do
       if compgen -G "/var/log/pods/kube-system_$pod-*/$pod/[3-9].log" >/dev/null; then kill $kubeadm && kw_pod_failed "$pod"; fi
     done
-    timeout 1 tail --pid=$kubeadm -s 0.05 -f /dev/null || true
+    WAIT=1 kw_await kw_gone $kubeadm || true
   done
   wait $kubeadm
 }

@@ -1,26 +1,23 @@
-#!/bin/bash
-# Applies Kubewright's OS settings at each boot, before the runtime starts. With "undo", closes the firewall again.
+# Applies Kubewright's OS settings at each boot, before the runtime starts. It follows systemd.sh and firewalld.sh in
+# one file. With "swap" it only turns swap off, and with "undo" it closes the firewall again.
 set -euo pipefail
+WAIT=300
 . /etc/kubewright/os.env
 
-# An opening is a port, such as 179/tcp, or the number of an IP protocol.
-opening() { if [[ $1 == */* ]]; then echo "port=$1"; else echo "protocol=$1"; fi; }
+swap_is_on() { [ "$(wc -l </proc/swaps)" -gt 1 ]; }
 
-firewall() {
-  systemctl -q is-active firewalld || return 0
-  local verb=$1 scope range port
-  for scope in "" --permanent; do
-    for port in $FIREWALL_PORTS; do firewall-cmd -q $scope "--$verb-$(opening "$port")"; done
-    for range in $FIREWALL_RANGES; do firewall-cmd -q $scope --zone=trusted "--$verb-source=$range"; done
-  done
+turn_swap_off() {
+  [ "$SWAP" = disable ] && swap_is_on || return 0
+  # A service may add swap while swapoff runs.
+  swapoff -a || true
+  ! swap_is_on || swapoff -a || true
+  ! swap_is_on || { echo "Swap is on, and swapoff could not turn it off." && return 1; }
 }
 
-opened=/var/lib/kubewright/firewall
-if [ "${1-}" = undo ]; then
-  [ -f $opened ] || exit 0
-  FIREWALL_PORTS=$(sed -n 's/^port //p' $opened) FIREWALL_RANGES=$(sed -n 's/^range //p' $opened) firewall remove
-  exit
-fi
+case ${1-} in
+  swap) turn_swap_off; exit ;;
+  undo) close_firewall; exit ;;
+esac
 
 while read -r module; do
   # A module that is built in cannot be loaded; the sysctls and the runtime show whether one is really missing.
@@ -31,10 +28,7 @@ while IFS='=' read -r key value; do
   [ "$(sysctl -n "$key")" = "$value" ] || sysctl -q -w "$key=$value"
 done </etc/sysctl.d/90-kubewright.conf
 
-if [ "$SWAP" = disable ] && [ "$(wc -l </proc/swaps)" -gt 1 ]; then
-  swapoff -a || true
-  [ "$(wc -l </proc/swaps)" -le 1 ] || { echo "Swap is on, and swapoff could not turn it off." && exit 1; }
-fi
+turn_swap_off
 
 if grep -qs 1 /sys/fs/selinux/enforce; then
   # Under the stock policy HAProxy may use only web ports.
@@ -45,11 +39,4 @@ if [ -f /etc/NetworkManager/conf.d/kubewright-calico.conf ] && systemctl -q is-a
   systemctl --no-block reload NetworkManager
 fi
 
-if [ -n "$FIREWALL_PORTS" ] && systemctl -q is-active firewalld; then
-  # Only what was closed before is noted, so that a reset closes nothing of the administrator's.
-  for port in $FIREWALL_PORTS; do firewall-cmd -q --permanent "--query-$(opening "$port")" || echo "port $port" >>$opened; done
-  for range in $FIREWALL_RANGES; do
-    firewall-cmd -q --permanent --zone=trusted "--query-source=$range" || echo "range $range" >>$opened
-  done
-  firewall add
-fi
+if [ -n "$FIREWALL_PORTS" ] && systemctl -q is-active firewalld; then open_firewall; fi

@@ -1,5 +1,6 @@
 # Reads everything that a plan needs from a host, and changes nothing. Prints NUL-separated names and values.
 # Given: PACKAGES (an array of package names that the cluster file asks for), SCHEDULE (its backup schedule, if any).
+# It follows systemd.sh.
 shopt -s nullglob
 records=/var/lib/kubewright
 put() { printf '%s\0%s\0' "$1" "$2"; }
@@ -21,11 +22,14 @@ content swaps /proc/swaps
 content resolver /etc/resolv.conf
 content resolved /run/systemd/resolve/resolv.conf
 content selinux /sys/fs/selinux/enforce
+content kernel /proc/sys/kernel/osrelease
+glibc=$(getconf GNU_LIBC_VERSION 2>/dev/null) && put glibc "$glibc"
 run arch uname -m
+if [ "$HOSTTYPE" = x86_64 ] && ! grep -qE '^flags.* sse4_2 .*popcnt' /proc/cpuinfo; then put lacks-x86-v2 1; fi
 run cpus nproc
 data=/var/lib
 [ -d /var/lib/containerd ] && data=/var/lib/containerd
-run free df --output=avail -m "$data" /opt
+run free df --output=avail -k "$data" /opt
 run addresses ip -o address show
 run routes ip -o route show default
 run listening ss -Hltnp
@@ -48,7 +52,20 @@ if [ -e /run/kubewright/lock ] && ! flock -n -s /run/kubewright/lock true; then 
 if [ -e /run/kubewright/busy ] && ! flock -n /run/kubewright/busy true; then put busy 1; fi
 [ -d /var/lib/etcd/member ] && put etcd-data 1
 
-units=(firewalld.service)
+if have firewall-cmd && systemctl -q is-active firewalld; then
+  run firewalld-default firewall-cmd --get-default-zone
+  zones=$(firewall-cmd --list-all-zones 2>/dev/null)
+  put firewalld-zones "$zones"
+  run firewalld-permanent firewall-cmd --permanent --list-all-zones
+  policies=$(firewall-cmd --get-active-policies 2>/dev/null) && put firewalld-policies "$policies"
+  for name in $(grep '^  sources:' <<<"$zones" | grep -o 'ipset:[^ ]*'); do
+    run "firewalld-$name" firewall-cmd "--ipset=${name#*:}" --get-entries
+  done
+  grep -Eqsi '^\s*StrictForwardPorts\s*=\s*(yes|true)' /etc/firewalld/firewalld.conf && put firewalld-strict 1
+fi
+have ufw && rules=$(ufw status verbose 2>/dev/null) && [[ $rules == 'Status: active'* ]] && put ufw "$rules"
+
+units=()
 if [ -f $records/host.json ]; then
   content record $records/host.json
   content membership $records/membership
@@ -94,13 +111,19 @@ if [ -f $records/host.json ]; then
   stored=(/opt/kubewright/*/*)
   if [ ${#stored[@]} -gt 0 ]; then
     while read -r stamp path; do
-      [ -e "${path%/*}/.${path##*/}.$stamp" ] && put staged "$path"
+      [ -e "${path%/*}/.${path##*/}.$stamp" ] || continue
+      # A containerd that needs a later glibc than this must make way for the static build.
+      [[ $glibc =~ \ 2\.([12].|3[0-3])$ && $path == */containerd-*/* && $(ldd "$path" 2>&1) == *'not found'* ]] && continue
+      put staged "$path"
     done < <(stat -c '%s.%Y %n' "${stored[@]}")
   fi
   for path in $records/manifests/*.yaml; do
     name=${path##*/}
     content "generated:${name%.yaml}" "$path"
     content "manifest:${name%.yaml}" "/etc/kubernetes/manifests/$name"
+  done
+  for root in /sys/fs/cgroup{,/memory}; do
+    [ -d $root/kubepods ] && { [ ! -d $root/kubepods.slice ] || compgen -G "$root/kubepods/*/pod*" >/dev/null; } && put cgroupfs-pods 1
   done
   content kubelet-generated $records/kubelet-config.yaml
   content kubelet-config /var/lib/kubelet/config.yaml
@@ -123,5 +146,5 @@ else
     [ -e "$path" ] && put cluster "$path"
   done
 fi
-run units systemctl show -p Id,ActiveState,SubState,UnitFileState "${units[@]}"
+[ ${#units[@]} -eq 0 ] || run units systemctl show -p Id,ActiveState,SubState,UnitFileState "${units[@]}"
 run time date +%s

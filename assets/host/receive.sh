@@ -18,7 +18,7 @@ mapfile -t stamps < <(stat -c %s.%Y "${parts[@]}")
 whole=0
 while [ $whole -lt ${#parts[@]} ] && [ "${stamps[whole]%.*}" = "${SIZES[whole]}" ]; do whole=$((whole + 1)); done
 chmod 755 "${parts[@]}"
-sync "${parts[@]}"
+sync -d "${parts[@]}"
 for ((index = 0; index < whole; index++)); do
   mv -fT "${parts[index]}" "${PATHS[index]}"
   : >"${parts[index]%part}${stamps[index]}"

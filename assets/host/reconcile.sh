@@ -7,7 +7,7 @@ kw_parent() { [ -d "${1%/*}" ] || mkdir -p "${1%/*}"; }
 # Replaces PATH with standard input in one step.
 kw_write() {
   local temporary=${1%/*}/.${1##*/}.new
-  kw_parent "$1" && (umask 077 && exec cat >"$temporary") && chmod "$2" "$temporary" && sync "$temporary" && mv -fT "$temporary" "$1"
+  kw_parent "$1" && (umask 077 && exec cat >"$temporary") && chmod "$2" "$temporary" && sync -d "$temporary" && mv -fT "$temporary" "$1"
 }
 
 kw_membership() { echo "$1" | kw_write $records/membership 600; }
@@ -75,6 +75,7 @@ kw_unit() { kw_relist "$1" "unit $1"; }
 kw_release() {
   rm -f -- "$1"
   if [ -e "$records/displaced$1" ] || [ -L "$records/displaced$1" ]; then mv -fT "$records/displaced$1" "$1"; fi
+  case $1 in /etc/systemd/system/*.d/*) rmdir "${1%/*}" 2>/dev/null || true ;; esac
 }
 
 kw_drop() {
@@ -104,6 +105,7 @@ kw_restore() {
   rm -f "$undo/restarted"
   while read -r path; do
     if [ -e "$undo$path" ] || [ -L "$undo$path" ]; then
+      kw_parent "$path"
       cp -a --remove-destination "$undo$path" "${path%/*}/.restored" && mv -fT "${path%/*}/.restored" "$path"
     else
       rm -f -- "$path"

@@ -42,7 +42,7 @@ export function backupComponent(machine: Machine, { settings, clusterId, passwor
     title: 'the backup schedule',
     programs: [{ artifact: artifactFor(machine, 'etcd', settings.versions.etcd), file: 'etcdctl', directory: HOME }],
     files: [
-      file(`${HOME}/backup.sh`, hostAsset('backup.sh')),
+      { ...file(`${HOME}/backup.sh`, hostAsset('backup.sh')), why: 'it flushes only its own file to disk' },
       file(`${HOME}/settings.env`, sh`DIRECTORY=${directory}\nKEEP=${keep}\nNAME=${name}\n`),
       ...(password === undefined ? [] : [{ path: `${HOME}/password`, content: `${password}\n`, mode: SECRET }]),
       file(`${UNIT_DIRECTORY}/kubewright-backup.service`, service),

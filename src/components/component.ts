@@ -10,6 +10,8 @@ export interface ManagedFile {
   affects?: string;
   /** Left out of diffs, because it repeats what another file shows. */
   quiet?: boolean;
+  /** Tells in a plan what the file is for, where no change of the cluster file may explain the step. */
+  why?: string;
 }
 
 export interface Program {
@@ -53,7 +55,7 @@ export function file(path: string, content: string, affects?: string): ManagedFi
 }
 
 export function storePath({ artifact, file: name }: Pick<Program, 'artifact' | 'file'>): string {
-  return `${STORE}/${artifact.name}-${artifact.version}/${name}`;
+  return `${STORE}/${artifact.standsFor ?? artifact.name}-${artifact.version}/${name}`;
 }
 
 export function installedPath({ directory, file: name }: Program): string {

@@ -1,15 +1,19 @@
 import { hostAsset, sh } from '../base/shell.js';
 import { isV6 } from '../cluster/addresses.js';
-import { CONFIG } from '../cluster/layout.js';
+import { API_PORT, CONFIG } from '../cluster/layout.js';
 import { hasRole, isNode, type Host, type Settings } from '../cluster/settings.js';
 import { minorOf } from '../cluster/versions.js';
 import { calicoHostFiles, calicoOpenings } from './calico/host.js';
-import { file, type Component } from './component.js';
+import { file, type Component, type ManagedFile } from './component.js';
+import { firewallOf, rulesKeeperOf } from './firewall.js';
 import type { Machine } from './machine.js';
-import { unitFile } from './systemd.js';
+import { UNIT_DIRECTORY, unitFile, unitText } from './systemd.js';
 
 export const OS_UNIT = 'kubewright-os.service';
 const SCRIPT = `${CONFIG}/os-settings.sh`;
+const ENVIRONMENT = `${CONFIG}/os.env`;
+/** Services that turn swap on after swap.target. */
+const LATE_SWAP = ['zramswap', 'zram-config', 'dphys-swapfile', 'cloud-init'].map((name) => `${name}.service`);
 /** The last release whose kubeadm asks for the conntrack program. */
 const CONNTRACK_MINOR = 31;
 
@@ -17,12 +21,20 @@ export function holdsEtcd(host: Host, settings: Settings): boolean {
   return hasRole(host, settings.etcd.mode === 'stacked' ? 'control-plane' : 'etcd');
 }
 
-function firewallPorts(host: Host, settings: Settings): string[] {
-  const { nodePorts, plugin } = settings.network;
+/** What the cluster's users connect to. */
+function clientPorts(host: Host, { network: { nodePorts } }: Settings): string[] {
   return [
-    ...(isNode(host) ? ['10250/tcp', '10256/tcp', `${nodePorts}/tcp`, `${nodePorts}/udp`] : []),
-    ...(isNode(host) && plugin === 'calico' ? calicoOpenings(settings) : []),
-    ...(hasRole(host, 'control-plane') ? ['6443/tcp'] : []),
+    ...(isNode(host) ? ['10256/tcp', `${nodePorts}/tcp`, `${nodePorts}/udp`] : []),
+    ...(hasRole(host, 'control-plane') ? [`${API_PORT}/tcp`] : []),
+  ];
+}
+
+/** All that must be open on a host: ports such as 179/tcp, and the numbers of IP protocols. */
+export function openingsOf(host: Host, settings: Settings): string[] {
+  return [
+    ...(isNode(host) ? ['10250/tcp'] : []),
+    ...clientPorts(host, settings),
+    ...(isNode(host) && settings.network.plugin === 'calico' ? calicoOpenings(settings) : []),
     ...(holdsEtcd(host, settings) ? ['2379-2380/tcp'] : []),
   ];
 }
@@ -47,22 +59,33 @@ function kernelSettings(
   };
 }
 
+/** Swap may come on at any time, and the kubelet looks only when it starts. As a drop-in, this restarts no kubelet. */
+function swapGuard(): ManagedFile {
+  const text = unitText({ Service: { ExecStartPre: `-/bin/bash ${SCRIPT} swap` } });
+  return {
+    ...file(`${UNIT_DIRECTORY}/kubelet.service.d/kubewright-swap.conf`, text),
+    why: 'it turns swap off before each start of the kubelet',
+  };
+}
+
 /** Modules, sysctls, swap, SELinux and firewalld. A unit applies them at each boot, so no file of the system is edited. */
-export function osComponent(machine: Machine, settings: Settings): Component {
+export function osComponent(machine: Machine, settings: Settings, peers: readonly Machine[] = []): Component {
   const { facts } = machine;
   const { modules, sysctls } = kernelSettings(machine, settings);
   const { swap, selinux } = isNode(machine) ? settings.os : { swap: 'keep', selinux: 'keep' };
-  const opens = settings.os.firewalld === 'open';
-  const environment = [
-    sh`SWAP=${swap}`,
-    sh`SELINUX=${selinux}`,
-    sh`FIREWALL_PORTS=${opens ? firewallPorts(machine, settings).join(' ') : ''}`,
-    sh`FIREWALL_RANGES=${opens && isNode(machine) ? [...settings.network.pods, ...settings.network.services].join(' ') : ''}`,
-  ];
+  const firewall = firewallOf(machine, settings, {
+    openings: openingsOf(machine, settings),
+    clients: clientPorts(machine, settings),
+    peers,
+    before: facts.installed.files[ENVIRONMENT]?.content ?? '',
+  });
+  const environment = [sh`SWAP=${swap}`, sh`SELINUX=${selinux}`, ...firewall.environment];
+  const keeper = rulesKeeperOf(machine, settings);
   const drift = [
     ...(swap === 'disable' && facts.swapOn ? ['swap is on'] : []),
     ...(selinux === 'permissive' && facts.selinuxEnforcing ? ['SELinux is enforcing'] : []),
     ...facts.driftedSysctls.map((name) => `the sysctl ${name} has another value`),
+    ...firewall.drift,
   ];
   const lines = (items: string[]): string => items.map((item) => `${item}\n`).join('');
   return {
@@ -76,18 +99,23 @@ export function osComponent(machine: Machine, settings: Settings): Component {
         lines(Object.entries(sysctls).map(([name, value]) => `${name}=${value}`)),
         OS_UNIT,
       ),
-      file(`${CONFIG}/os.env`, lines(environment), OS_UNIT),
+      file(ENVIRONMENT, lines(environment), OS_UNIT),
       ...calicoHostFiles(machine, settings, OS_UNIT),
-      file(SCRIPT, hostAsset('os-settings.sh'), OS_UNIT),
+      {
+        ...file(SCRIPT, ['systemd.sh', 'firewalld.sh', 'os-settings.sh'].map(hostAsset).join('\n'), OS_UNIT),
+        why: 'it handles firewalld and late swap',
+      },
       unitFile(OS_UNIT, {
         Unit: {
           Description: 'OS settings for Kubernetes',
-          After: 'swap.target systemd-sysctl.service firewalld.service',
+          After: ['swap.target systemd-sysctl.service firewalld.service', ...LATE_SWAP].join(' '),
         },
         Service: { Type: 'oneshot', RemainAfterExit: 'yes', ExecStart: `/bin/bash ${SCRIPT}` },
       }),
+      ...(swap === 'disable' ? [swapGuard()] : []),
+      ...keeper.files,
     ],
-    units: [{ name: OS_UNIT, running: true, harmless: true, stale: drift.join(', ') || undefined }],
+    units: [{ name: OS_UNIT, running: true, harmless: true, stale: drift.join(', ') || undefined }, ...keeper.units],
   };
 }
 

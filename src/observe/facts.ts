@@ -1,5 +1,6 @@
 import type { StaticPod } from '../cluster/layout.js';
 import type { Certificate } from './certificates.js';
+import type { Firewalld } from './firewall.js';
 import type { ControlPlaneRecord, HostRecord, RestoreRecord } from './records.js';
 
 export interface ComponentRecord {
@@ -56,6 +57,9 @@ export interface RecoveryFacts {
 export interface Facts extends RecoveryFacts {
   os: { id: string; like: string[]; version: string; name: string };
   systemd: boolean;
+  kernel?: string;
+  glibc?: string;
+  lacksX86V2?: boolean;
   arch: string;
   cpus: number;
   memoryMb: number;
@@ -73,10 +77,14 @@ export interface Facts extends RecoveryFacts {
   /** The servers behind systemd-resolved. */
   resolvedNameservers: string[];
   cgroupV2: boolean;
+  /** Its pods run in cgroups that systemd does not manage. */
+  cgroupfsPods?: boolean;
   hasResourceCapability: boolean;
   ipvs: boolean;
   selinuxEnforcing: boolean;
-  firewalld: boolean;
+  firewalld?: Firewalld;
+  /** The rules of a ufw that is active. */
+  ufw?: string;
   commands: string[];
   missingPackages: string[];
   /** Traces of a runtime or a cluster on a host that has no record. */

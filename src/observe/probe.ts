@@ -7,61 +7,14 @@ import type { Settings } from '../cluster/settings.js';
 import type { Shell } from '../ssh/shell.js';
 import { certificatesIn } from './certificates.js';
 import type { ComponentRecord, Facts, Installed, Interface, Membership, RecoveryFacts } from './facts.js';
+import { firewalldIn } from './firewall.js';
 import { parseControlPlaneRecord, parseHostRecord, parseRestoreRecord } from './records.js';
+import { Report } from './report.js';
 
 const CAP_SYS_RESOURCE = 24n;
+/** Leaves time for a last try within the limit on a command. */
+const SYSTEMD_PATIENCE_S = 60;
 const ARCHITECTURES: Record<string, string> = { x86_64: 'amd64', aarch64: 'arm64' };
-
-/** The probe's names and values. A name may come several times. */
-class Report {
-  private readonly values = new Map<string, string[]>();
-
-  constructor(output: string) {
-    const parts = output.split('\0');
-    for (let index = 0; index + 1 < parts.length; index += 2) {
-      const [name = '', value = ''] = parts.slice(index, index + 2);
-      this.values.set(name, [...this.all(name), value]);
-    }
-  }
-
-  all(name: string): string[] {
-    return this.values.get(name) ?? [];
-  }
-
-  raw(name: string): string | undefined {
-    return this.all(name).at(-1);
-  }
-
-  text(name: string): string {
-    return this.raw(name)?.trim() ?? '';
-  }
-
-  has(name: string): boolean {
-    return this.values.has(name);
-  }
-
-  lines(name: string): string[] {
-    return this.text(name)
-      .split('\n')
-      .filter((line) => line !== '');
-  }
-
-  matches(name: string, pattern: RegExp): string[][] {
-    return [...this.text(name).matchAll(pattern)].map((match) => match.slice(1));
-  }
-
-  first(name: string, pattern: RegExp): string | undefined {
-    return pattern.exec(this.text(name))?.[1];
-  }
-
-  /** The values of names such as `file:/etc/x`, by what follows the colon. */
-  group<T>(kind: string, read: (value: string, key: string) => T): Record<string, T> {
-    const keys = [...this.values.keys()]
-      .filter((name) => name.startsWith(`${kind}:`))
-      .map((name) => name.slice(kind.length + 1));
-    return Object.fromEntries(keys.map((key) => [key, read(this.raw(`${kind}:${key}`) ?? '', key)]));
-  }
-}
 
 function unitsIn(report: Report): Installed['units'] {
   const blocks = report.text('units').split('\n\n');
@@ -144,7 +97,10 @@ function recoveryIn(report: Report): RecoveryFacts {
 export function parseProbe(output: string, receivedAt: number): Facts {
   const report = new Report(output);
   const os = (key: string): string => report.first('os', new RegExp(`^${key}="?([^"\\n]*)`, 'm')) ?? '';
-  const [data = 0, programs = 0] = report.lines('free').slice(1).map(Number);
+  const [data = 0, programs = 0] = report
+    .lines('free')
+    .slice(1)
+    .map((kibibytes) => Math.floor(Number(kibibytes) / 1024));
   const installed = installedIn(report);
   const [generated, actual] = [report.raw('kubelet-generated'), report.raw('kubelet-config')];
   const record = report.raw('record');
@@ -154,6 +110,9 @@ export function parseProbe(output: string, receivedAt: number): Facts {
   return {
     os: { id: os('ID'), like: os('ID_LIKE').split(' '), version: os('VERSION_ID'), name: os('PRETTY_NAME') },
     systemd: report.has('systemd'),
+    kernel: report.first('kernel', /^(\S+)/),
+    glibc: report.first('glibc', /^glibc (\d+\.\d+)/),
+    lacksX86V2: report.has('lacks-x86-v2'),
     arch: ARCHITECTURES[report.text('arch')] ?? report.text('arch'),
     cpus: Number(report.text('cpus')),
     memoryMb: Math.round(Number(report.first('memory', /^MemTotal:\s+(\d+)/m)) / 1024),
@@ -165,11 +124,13 @@ export function parseProbe(output: string, receivedAt: number): Facts {
     ...recoveryIn(report),
     swapOn: report.lines('swaps').length > 1,
     cgroupV2: report.has('cgroup2'),
+    cgroupfsPods: report.has('cgroupfs-pods'),
     hasResourceCapability:
       ((BigInt(`0x${report.first('status', /^CapEff:\s+(\w+)/m) ?? '0'}`) >> CAP_SYS_RESOURCE) & 1n) === 1n,
     ipvs: report.has('ipvs'),
     selinuxEnforcing: report.text('selinux') === '1',
-    firewalld: installed.units['firewalld.service']?.active ?? false,
+    firewalld: firewalldIn(report),
+    ufw: report.has('ufw') ? report.text('ufw') : undefined,
     commands: report.all('command'),
     missingPackages: report.all('missing-package'),
     foreign: { runtime: report.all('runtime'), cluster: report.all('cluster') },
@@ -191,16 +152,16 @@ export function parseProbe(output: string, receivedAt: number): Facts {
 
 /** One round trip that reads all there is to know about a host. */
 export async function probe(shell: Shell, { os, etcd }: Settings, signal?: AbortSignal): Promise<Facts> {
-  const { status, stdout, stderr } = await shell.exec(
-    sh`PACKAGES=(${os.packages ?? []}) SCHEDULE=${etcd.backup?.schedule ?? ''}\n` + hostAsset('probe.sh'),
-    { signal },
-  );
+  const given = sh`PACKAGES=(${os.packages ?? []}) SCHEDULE=${etcd.backup?.schedule ?? ''} WAIT=${SYSTEMD_PATIENCE_S}\n`;
+  const { status, stdout, stderr } = await shell.exec(given + hostAsset('systemd.sh') + hostAsset('probe.sh'), {
+    signal,
+  });
   if (status !== 0) {
     throw new Failure({
       code: 'probe-failed',
       message: 'The host could not be examined.',
       evidence: lastLines(stderr),
-      next: 'Check that it runs a supported system.',
+      next: 'Check that it runs a supported system, and that systemctl answers on it.',
     });
   }
   return parseProbe(stdout, Date.now());

@@ -6,11 +6,12 @@ import { CGROUP_V2_MINOR, minorOf } from '../cluster/versions.js';
 import { resolverFile } from '../components/kubelet.js';
 import type { Machine } from '../components/machine.js';
 import { holdsEtcd } from '../components/os.js';
+import { blockingFirewall } from './preflight-firewall.js';
+import { unsupportedKernel, unsupportedProcessor, unsupportedSystem, type Objection } from './preflight-system.js';
 
 /** A problem whose code is also the name under which `preflight.waive` lets it pass. */
-type Check = (machine: Machine, settings: Settings) => Pick<Problem, 'message' | 'evidence' | 'next'> | false;
+type Check = (machine: Machine, settings: Settings) => Objection;
 
-const FAMILIES = ['debian', 'ubuntu', 'rhel', 'rocky', 'almalinux'];
 const POD_INTERFACES = /^(cni|cali|veth|tunl|vxlan|flannel|cilium|lxc|kube-)/;
 
 function portsOf(machine: Machine, settings: Settings): number[] {
@@ -36,11 +37,10 @@ function needsEtcdRoom(machine: Machine, settings: Settings): boolean {
 
 /** For hosts that are about to be installed. */
 const WAIVABLE: Record<string, Check> = {
-  os: ({ facts: { os } }) =>
-    ![os.id, ...os.like].some((name) => FAMILIES.includes(name)) && {
-      message: `${os.name || 'This system'} is not supported.`,
-      next: 'Use Debian, Ubuntu, RHEL, Rocky or Alma.',
-    },
+  os: unsupportedSystem,
+  kernel: unsupportedKernel,
+  'cpu-level': unsupportedProcessor,
+  firewall: blockingFirewall,
   cpu: (machine) =>
     hasRole(machine, 'control-plane') &&
     machine.facts.cpus < 2 && {

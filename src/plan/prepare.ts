@@ -110,7 +110,7 @@ export function planBase(world: World, machine: Machine, apiServers: Place[]): {
           run: (context) => installPackages(context, machine.name, { packages, servicesWanted: hasOthers }),
         });
   // Packages other than our own may bring kernel modules.
-  const os = componentStep(world, machine, osComponent(machine, settings), {
+  const os = componentStep(world, machine, osComponent(machine, settings, world.machines), {
     after: [...claimed, hasOthers ? packaged : undefined],
   });
   const proxied = isNode(machine) && settings.kubernetes.endpoint === undefined;

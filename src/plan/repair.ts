@@ -52,7 +52,10 @@ function mendServices(world: World, machine: Machine): void {
     }),
   };
   const asItIs = { ...world, settings: { ...settings, versions, kubernetes: { ...settings.kubernetes, version } } };
-  for (const component of [osComponent(machine, settings), ...nodeComponents(asItIs, machine).slice(0, 2)]) {
+  for (const component of [
+    osComponent(machine, settings, world.machines),
+    ...nodeComponents(asItIs, machine).slice(0, 2),
+  ]) {
     const stopped = component.units.some(({ name }) => !installed.units[name]?.active);
     if (stopped || !(API_PORT in listening))
       draft.gather(machine.name, [

@@ -44,7 +44,7 @@ async function receive(context: Context, part: Part, content: AsyncIterable<Buff
   const script = sh`rm -f $records/restore-*.db*
     (umask 077 && cat >$snapshot.part)
     [ "$(stat -c %s $snapshot.part)" = ${size} ] || { rm $snapshot.part; echo 'the transfer ended early: unexpected EOF' >&2; exit 1; }
-    sync $snapshot.part && mv -T $snapshot.part $snapshot`;
+    sync -d $snapshot.part && mv -T $snapshot.part $snapshot`;
   const input = Readable.from(counted(), { objectMode: false });
   const options = { input, timeoutMs: TRANSFER_TIMEOUT_MS, signal: context.signal };
   await write(context, part.machine.name, library(part) + script, options).finally(() => input.destroy());

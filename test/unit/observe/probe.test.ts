@@ -15,7 +15,7 @@ describe('the probe’s report', () => {
       ['selinux', '1'],
       ['arch', 'aarch64\n'],
       ['cpus', '8\n'],
-      ['free', lines('Avail', '20480', '  900')],
+      ['free', lines('Avail', '20971520', '  921999')],
       ['cgroup2', '1'],
       ['command', 'ip'],
       ['command', 'dnf'],

@@ -66,7 +66,6 @@ export function blankFacts(name, address = hostNamed(name).address) {
     hasResourceCapability: true,
     ipvs: true,
     selinuxEnforcing: false,
-    firewalld: false,
     commands: ['ip', 'ss', 'apt-get'],
     missingPackages: [],
     foreign: { runtime: [], cluster: [] },

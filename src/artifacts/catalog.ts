@@ -1,3 +1,5 @@
+import { isBehind } from '../cluster/versions.js';
+
 export type Arch = 'amd64' | 'arm64';
 
 export type ArtifactName = 'kubeadm' | 'kubelet' | 'kubectl' | 'containerd' | 'runc' | 'cni-plugins' | 'etcd';
@@ -12,6 +14,8 @@ export interface Artifact {
   checksumUrl: string;
   /** Where the executables lie inside the gzipped tar archive; absent for a bare binary. */
   archive?: { directory: string };
+  /** The name of the artifact that this is another build of. On a host, both have the same place. */
+  standsFor?: string;
   /** A Helm chart's name. `url` is then its repository's index, which gives the archive's address and checksum. */
   chart?: string;
 }
@@ -66,4 +70,16 @@ function locate(name: ArtifactName, version: string, arch: Arch): Location {
 export function artifact(name: ArtifactName, version: string, arch: Arch): Artifact {
   const bare = version.replace(/^v/, '');
   return { name, version: bare, arch, ...locate(name, bare, arch) };
+}
+
+/** From this version on, containerd's usual build needs glibc 2.34. */
+const CONTAINERD_FOR_NEW_GLIBC = '2.1';
+export const NEW_GLIBC = '2.34';
+
+/** The build of an artifact for hosts whose glibc is before `NEW_GLIBC`, if they need one of their own. */
+export function staticBuildOf(usual: Fetchable): Artifact | undefined {
+  if (usual.name !== 'containerd' || 'sha256' in usual || isBehind(usual.version, CONTAINERD_FOR_NEW_GLIBC))
+    return undefined;
+  const url = usual.url.replace(/containerd-(?=[^/]+$)/, 'containerd-static-');
+  return { ...usual, name: 'containerd-static', standsFor: usual.name, url, checksumUrl: `${url}.sha256sum` };
 }

@@ -1,5 +1,6 @@
 import { stringify } from 'smol-toml';
-import { merge } from '../base/merge.js';
+import { isMapping, merge } from '../base/merge.js';
+import { CRI, CRI_RUNTIME, layered, REGISTRY_DIRECTORY, type Table } from '../cluster/containerd-config.js';
 import { CONFIG } from '../cluster/layout.js';
 import type { RegistrySpec } from '../cluster/schema.js';
 import type { Settings } from '../cluster/settings.js';
@@ -10,9 +11,9 @@ import { OS_UNIT } from './os.js';
 import { daemon } from './systemd.js';
 
 export const CONTAINERD_UNIT = 'containerd.service';
-export const REGISTRY_DIRECTORY = '/etc/containerd/certs.d';
 const PROXY_FILE = `${CONFIG}/proxy.env`;
-const CRI = 'io.containerd.grpc.v1.cri';
+const CONFIG_FILE = '/etc/containerd/config.toml';
+const RUNC = 'io.containerd.runc.v2';
 
 const toml = (value: unknown): string => `${stringify(value).trim()}\n`;
 const upstreamOf = (registry: string): string => (registry === 'docker.io' ? 'registry-1.docker.io' : registry);
@@ -50,24 +51,55 @@ function logins(settings: Settings, materials: Materials): Record<string, unknow
   );
 }
 
-/** Version 2 of the configuration, which containerd 1.7 reads as it is and 2.x migrates. */
+const tableAt = (table: unknown, ...keys: string[]): Table =>
+  keys.reduce<Table>((above, key) => (isMapping(above[key]) ? above[key] : {}), isMapping(table) ? table : {});
+
+/** The kubelet has one cgroup driver, so a runtime that wraps runc, as NVIDIA's does, must use runc's. */
+function withOneCgroupDriver(config: Table): Table {
+  const plugin = config.version === 2 ? CRI : CRI_RUNTIME;
+  const runtimes = tableAt(config, 'plugins', plugin, 'containerd', 'runtimes');
+  const { SystemdCgroup } = tableAt(runtimes, 'runc', 'options');
+  const silent = Object.keys(runtimes).filter(
+    (name) => tableAt(runtimes, name).runtime_type === RUNC && !('SystemdCgroup' in tableAt(runtimes, name, 'options')),
+  );
+  const inherited = Object.fromEntries(silent.map((name) => [name, { options: { SystemdCgroup } }]));
+  return merge(config, { plugins: { [plugin]: { containerd: { runtimes: inherited } } } });
+}
+
+/** Our part is in version 2 of the configuration, which containerd 1.7 reads as it is and 2.x migrates. */
 function configuration({ facts }: Machine, settings: Settings, configs: Record<string, unknown>): string {
+  const theirs = settings.containerd?.config ?? {};
+  // Where such settings once cost runc its systemd driver, the kubelet followed, and running pods cannot change theirs.
+  const SystemdCgroup = !(facts.cgroupfsPods && facts.membership === 'joined' && 'plugins' in theirs);
   const cri = {
     sandbox_image: pauseImage(settings),
     // Without the capability, containerd may not lower a container's OOM score below its own.
     restrict_oom_score_adj: !facts.hasResourceCapability,
-    enable_selinux: settings.os.selinux === 'keep' && facts.selinuxEnforcing,
-    containerd: { runtimes: { runc: { runtime_type: 'io.containerd.runc.v2', options: { SystemdCgroup: true } } } },
+    // Confined containers could not read the host's unlabelled folders, such as etcd's.
+    enable_selinux: false,
+    containerd: { runtimes: { runc: { runtime_type: RUNC, options: { SystemdCgroup } } } },
     cni: { bin_dir: '/opt/cni/bin', conf_dir: '/etc/cni/net.d' },
     registry: { config_path: REGISTRY_DIRECTORY, ...(Object.keys(configs).length > 0 && { configs }) },
   };
-  return toml(merge({ version: 2, plugins: { [CRI]: cri } }, settings.containerd?.config));
+  return toml(
+    withOneCgroupDriver(layered({ version: 2, plugins: { [CRI]: cri } }, theirs, settings.versions.containerd)),
+  );
+}
+
+/** Explains changes to the file that the cluster file may not have asked for. */
+function whyOf(before: string, after: string): string | undefined {
+  const changes = (pattern: RegExp): boolean => before.match(pattern)?.length !== after.match(pattern)?.length;
+  if (before === '') return undefined;
+  if (changes(/^enable_selinux = true/gm)) return 'SELinux confines pods only if containerd.config sets enable_selinux';
+  return changes(/^SystemdCgroup|^version = 2/gm) ? 'every runtime keeps the cgroup driver of the pods' : undefined;
 }
 
 export function containerdComponent(machine: Machine, settings: Settings, materials: Materials): Component {
   const containerd = artifactFor(machine, 'containerd', settings.versions.containerd);
   const configs = logins(settings, materials);
-  const config = file('/etc/containerd/config.toml', configuration(machine, settings, configs), CONTAINERD_UNIT);
+  const content = configuration(machine, settings, configs);
+  const why = whyOf(machine.facts.installed.files[CONFIG_FILE]?.content ?? '', content);
+  const config = { ...file(CONFIG_FILE, content, CONTAINERD_UNIT), why };
   const proxy = Object.entries(proxyEnvironment(settings)).map(([name, value]) => `${name}='${value}'\n`);
   return {
     name: 'containerd',

@@ -1,9 +1,17 @@
-import { artifact, type Arch, type Artifact, type ArtifactName } from '../artifacts/catalog.js';
+import {
+  artifact,
+  NEW_GLIBC,
+  staticBuildOf,
+  type Arch,
+  type Artifact,
+  type ArtifactName,
+} from '../artifacts/catalog.js';
 import type { Backup } from '../backup/format.js';
 import type { Bundle } from '../bundle/bundle.js';
 import { joinEndpoint, splitEndpoint } from '../cluster/addresses.js';
 import { API_PORT, PROXY_PORT } from '../cluster/layout.js';
 import type { Host, Settings } from '../cluster/settings.js';
+import { isBehind } from '../cluster/versions.js';
 import type { Facts } from '../observe/facts.js';
 import type { Credentials } from '../ssh/tls.js';
 import type { AddonMaterials } from './addons/contents.js';
@@ -32,7 +40,8 @@ export interface Materials {
 
 export function artifactFor({ facts }: Machine, name: ArtifactName, version: string): Artifact {
   // Preflight refuses any other architecture.
-  return artifact(name, version, facts.arch as Arch);
+  const usual = artifact(name, version, facts.arch as Arch);
+  return (isBehind(facts.glibc, NEW_GLIBC) ? staticBuildOf(usual) : undefined) ?? usual;
 }
 
 /** Where nodes reach the API. */

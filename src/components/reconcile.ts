@@ -61,7 +61,7 @@ function fileDiff({ path, content, mode, quiet }: ManagedFile, installed: Instal
 }
 
 function programReason(program: Program, installed: Installed): string {
-  const { name, version } = program.artifact;
+  const { version, standsFor: name = program.artifact.name } = program.artifact;
   const before = installed.links[installedPath(program)]?.slice(`${STORE}/${name}-`.length).split('/')[0];
   if (before === version) return `${installedPath(program)} is damaged`;
   return before === undefined ? `${installedPath(program)} is missing` : `${name} ${before} → ${version}`;
@@ -104,11 +104,14 @@ export function changeFor(
   );
   const shown = files.some(({ quiet }) => !quiet) ? files.filter(({ quiet }) => !quiet) : files;
   const reasons = [
-    ...shown.map(({ path }) => `${path} ${path in installed.files ? 'differs' : 'is missing'}`),
+    ...actions.flatMap(({ unit, verb }) => (verb === 'start' ? [] : (unit.stale ?? []))),
+    ...shown
+      .toSorted((left, right) => Number(right.why !== undefined) - Number(left.why !== undefined))
+      .map(({ path, why }) => `${path} ${path in installed.files ? 'differs' : 'is missing'}${why ? ` (${why})` : ''}`),
     ...new Set(programs.map((program) => programReason(program, installed))),
     ...dropped.map((path) => `${path} is no longer needed`),
     ...enable.map((name) => `${name} is not enabled`),
-    ...actions.flatMap(({ unit, verb }) => (verb === 'start' ? `${unit.name} is not running` : (unit.stale ?? []))),
+    ...actions.flatMap(({ unit, verb }) => (verb === 'start' ? `${unit.name} is not running` : [])),
     ...(record?.pending ? ['an earlier run stopped half-way'] : []),
   ];
   if (reasons.length === 0) return undefined;

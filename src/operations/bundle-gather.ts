@@ -1,8 +1,8 @@
 import { join } from 'node:path';
 import pLimit from 'p-limit';
-import type { Arch, Fetchable } from '../artifacts/catalog.js';
+import { NEW_GLIBC, staticBuildOf, type Arch, type Fetchable } from '../artifacts/catalog.js';
 import { ArtifactStore } from '../artifacts/store.js';
-import type { Failure, Problem } from '../base/errors.js';
+import { hasCode, type Failure, type Problem } from '../base/errors.js';
 import { cacheDirectory } from '../base/paths.js';
 import { BUNDLE_FORMAT, keyOf, type BundleIndex } from '../bundle/format.js';
 import { pullImage } from '../bundle/pull.js';
@@ -51,6 +51,8 @@ export class Gatherer {
   async gather({ kubernetes, ...contents }: Contents): Promise<BundleIndex> {
     const { architectures } = this.options;
     const artifacts = await Promise.all(contents.artifacts.map((artifact) => this.artifact(artifact)));
+    const builds = contents.artifacts.flatMap((artifact) => staticBuildOf(artifact) ?? []);
+    artifacts.push(...(await Promise.all(builds.map((build) => this.staticBuild(build)))).flat());
     const addons = await Promise.all(this.addons.map((local) => this.addon(local)));
     const names = fullNames([...contents.images, ...addons.flatMap(([, { images }]) => images)]);
     const cache = { directory: join(cacheDirectory(), 'images'), sources: this.sources };
@@ -79,6 +81,21 @@ export class Gatherer {
     const files = await this.fetch(key, (signal) => this.store.files(artifact, { signal, onProgress: ignoreBytes }));
     for (const { sha256, path } of files) this.sources.set(sha256, path);
     return [key, files.map(({ name, sha256, size }) => ({ name, sha256, size }))];
+  }
+
+  /** A bundle is made without knowing the hosts, and a mirror for newer ones need not hold this build. */
+  private async staticBuild(build: Fetchable): Promise<[string, BundleIndex['artifacts'][string]][]> {
+    try {
+      return [await this.artifact(build)];
+    } catch (error) {
+      if (!hasCode(error, 'artifact-not-found')) throw error;
+      this.warnings.push({
+        code: 'static-build-missing',
+        message: `${keyOf(build)} was not found, so the bundle does not serve hosts with a glibc before ${NEW_GLIBC}.`,
+        next: 'If you have RHEL 8, Debian 11 or Ubuntu 20.04, add that file to the mirror and make the bundle again.',
+      });
+      return [];
+    }
   }
 
   private async addon(local: LocalAddon): Promise<[string, BundleIndex['addons'][string]]> {

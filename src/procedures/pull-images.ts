@@ -1,6 +1,6 @@
 import { sh } from '../base/shell.js';
 import { CRI_SOCKET } from '../cluster/layout.js';
-import { REGISTRY_DIRECTORY } from '../components/containerd.js';
+import { REGISTRY_DIRECTORY } from '../cluster/containerd-config.js';
 import { KUBEADM_API, yamlDocuments } from '../components/kubeadm-config.js';
 import { job, type Context } from './context.js';
 import { exportProxy, writeFile } from './prepare.js';

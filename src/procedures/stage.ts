@@ -26,10 +26,13 @@ async function localFile(context: Context, { artifact, file }: Program): Promise
 /** Sends programs into the host's store, where nothing uses them yet. They share one session, since each is slow to start. */
 export async function stage(context: Context, host: string, programs: Program[]): Promise<void> {
   if (programs.length === 0) return;
+  // At the place of a static build may lie the usual one, whole but unable to run.
+  const doubtful = programs.filter(({ artifact }) => artifact.standsFor !== undefined).map(storePath);
   const whole = await inspect(
     context,
     host,
     sh`for path in ${programs.map(storePath)}; do
+        if [[ " "${doubtful.join(' ')}" " == *" $path "* ]] && [[ $(ldd "$path" 2>&1) == *'not found'* ]]; then continue; fi
         if [ -f "$path" ] && [ -e "\${path%/*}/.\${path##*/}.$(stat -c %s.%Y "$path")" ]; then echo "$path"; fi
       done`,
   );

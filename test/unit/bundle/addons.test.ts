@@ -76,6 +76,7 @@ it.skipIf(process.getuid?.() !== 0 || process.arch !== 'x64')(
     const made = await createBundle(cluster, { ...options, to: join(folder, 'bundle.tar'), architectures: ['amd64'] });
     expect(made.images).toEqual(expect.arrayContaining(own));
     expect(made.warnings).toMatchObject([
+      { code: 'static-build-missing', message: expect.stringContaining('containerd-static') },
       { code: 'image-always-pulled', message: expect.stringContaining('team/job') },
     ]);
 

@@ -30,9 +30,11 @@ done </etc/sysctl.d/90-kubewright.conf
 
 turn_swap_off
 
-if grep -qs 1 /sys/fs/selinux/enforce; then
-  # Under the stock policy HAProxy may use only web ports.
-  if [ "$SELINUX" = permissive ]; then setenforce 0; else setsebool haproxy_connect_any 1 || true; fi
+if [ "$SELINUX" = permissive ]; then
+  ! grep -qs 1 /sys/fs/selinux/enforce || setenforce 0
+elif [ -e /sys/fs/selinux/enforce ]; then
+  # Under the stock policy HAProxy may use only web ports. A permissive host may be made enforcing at any time.
+  setsebool haproxy_connect_any 1 || true
 fi
 
 if [ -f /etc/NetworkManager/conf.d/kubewright-calico.conf ] && systemctl -q is-active NetworkManager; then

@@ -58,8 +58,9 @@ export function imagesStep(
   if (images.length === 0) return undefined;
   // planBundle sends them, together with the workloads' images.
   if (materials.bundle) return void draft.images.set(machine.name, images);
-  const login =
-    settings.artifacts?.registries?.[settings.kubernetes.imageRepository.split('/')[0] ?? '']?.username !== undefined;
+  const login = images.some(
+    (image) => settings.artifacts?.registries?.[image.split('/')[0] ?? '']?.username !== undefined,
+  );
   // kubeadm always pulls a control plane's images, and its preflight would ask an etcd that is not stacked.
   const suits = hasRole(machine, 'control-plane') && settings.etcd.mode === 'stacked';
   const kubeadms = (login || suits ? records : []).map((record) => ({

@@ -3,11 +3,12 @@ import { join } from 'node:path';
 import { stringify } from 'yaml';
 import { packageFile } from '../../base/paths.js';
 import { machineAddress } from '../layout.js';
+import type { MirrorSettings } from '../mirror/server.js';
 import { ownedName, pathIn, type LabRecord } from '../record.js';
 import { put } from '../system.js';
 import { daemonPids, startDaemon, stopDaemon, type Daemon } from './daemon.js';
 
-// A registry that pulls through has one upstream and no images of its own, hence one proxy for each upstream.
+// Each upstream registry has a proxy of its own, because a repository's name does not say where it lives.
 const SERVICES = {
   mirror: { port: 18080, upstream: undefined },
   registry: { port: 18500, upstream: undefined },
@@ -55,7 +56,7 @@ export async function launchService(lab: LabRecord, name: ServiceName): Promise<
   if (await isServiceRunning(lab, name)) return;
   await mkdir(pathIn(lab, 'services'), { recursive: true });
   await startDaemon({
-    ...(name === 'mirror' ? await prepareMirror(lab) : await prepareRegistry(lab, name)),
+    ...(name === 'registry' ? await prepareRegistry(lab) : await prepareMirror(lab, name)),
     title: ownedName(lab, name),
     address: machineAddress(lab),
     port: SERVICES[name].port,
@@ -69,28 +70,29 @@ export function haltService(lab: LabRecord, name: ServiceName): Promise<void> {
 
 type Invocation = Pick<Daemon, 'program' | 'args'>;
 
-async function prepareMirror(lab: LabRecord): Promise<Invocation> {
-  const file = pathIn(lab, 'services', 'mirror.json');
-  const settings = {
+async function prepareMirror(lab: LabRecord, name: ServiceName): Promise<Invocation> {
+  const { port, upstream: registry } = SERVICES[name];
+  const files = lab.source === 'upstream' ? ['https://dl.k8s.io', 'https://github.com', 'https://get.helm.sh'] : [];
+  const settings: MirrorSettings = {
     address: machineAddress(lab),
-    port: SERVICES.mirror.port,
-    folder: pathIn(lab, 'mirror'),
-    accessLog: pathIn(lab, 'accessLog'),
-    upstreams: lab.source === 'upstream' ? ['https://dl.k8s.io', 'https://github.com', 'https://get.helm.sh'] : [],
+    port,
+    drafts: pathIn(lab, 'services', `${name}-downloads`),
+    ...(registry === undefined
+      ? { folder: pathIn(lab, 'mirror'), accessLog: pathIn(lab, 'accessLog'), upstream: { files } }
+      : { folder: pathIn(lab, 'services', name), accessLog: serviceLog(lab, name), upstream: { registry } }),
   };
+  const file = pathIn(lab, 'services', `${name}.json`);
   await put(file, JSON.stringify(settings, null, 2));
   return { program: process.execPath, args: [packageFile('assets/lab/mirror.js'), file] };
 }
 
-async function prepareRegistry(lab: LabRecord, name: ServiceName): Promise<Invocation> {
-  const file = pathIn(lab, 'services', `${name}.yaml`);
-  const { port, upstream } = SERVICES[name];
+async function prepareRegistry(lab: LabRecord): Promise<Invocation> {
+  const file = pathIn(lab, 'services', 'registry.yaml');
   const settings = {
     version: 0.1,
     log: { level: 'warn' },
-    storage: { filesystem: { rootdirectory: pathIn(lab, 'services', name) } },
-    http: { addr: `${machineAddress(lab)}:${port}`, secret: lab.id },
-    proxy: upstream && { remoteurl: upstream },
+    storage: { filesystem: { rootdirectory: pathIn(lab, 'services', 'registry') } },
+    http: { addr: `${machineAddress(lab)}:${SERVICES.registry.port}`, secret: lab.id },
   };
   await put(file, stringify(settings));
   return { program: join(lab.tools, 'usr/bin/docker-registry'), args: ['serve', file] };

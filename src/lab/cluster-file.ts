@@ -27,7 +27,7 @@ const COREFILE = `.:53 {
 }
 `;
 
-/** kubeadm looks for the kernel's configuration in /boot, which a host lacks, unless the kernel shows it in /proc. */
+/** kubeadm looks for the kernel's configuration in /boot, which a container lacks, unless the kernel shows it in /proc. */
 const KERNEL_WAIVERS = ['SystemVerification'];
 /** The packaged etcd and CoreDNS are older than kubeadm expects. */
 const VERSION_WAIVERS = ['ExternalEtcdVersion', 'CoreDNSUnsupportedPlugins', 'CoreDNSMigration'];
@@ -49,8 +49,8 @@ export function clusterFile(lab: LabRecord, registries: string[] = []): string {
     name: 'lab',
     kubernetes: {
       version: lab.kubernetes[0],
-      // The size of the connection table belongs to this machine.
-      kubeProxy: { mode: 'iptables', config: { conntrack: { maxPerCore: 0 } } },
+      // For containers, the size of the connection table belongs to this machine.
+      kubeProxy: { mode: 'iptables', config: lab.vm ? undefined : { conntrack: { maxPerCore: 0 } } },
     },
     versions: pinnedVersions(lab),
     ssh: { user: 'root', configFile: `./${ENTRIES.sshConfig}` },
@@ -63,7 +63,7 @@ export function clusterFile(lab: LabRecord, registries: string[] = []): string {
       mirror: serviceUrl(lab, 'mirror'),
       registries: registryMirrors(lab, registries),
     },
-    preflight: { waive: packaged ? [...KERNEL_WAIVERS, ...VERSION_WAIVERS] : KERNEL_WAIVERS },
+    preflight: { waive: [...(lab.vm ? [] : KERNEL_WAIVERS), ...(packaged ? VERSION_WAIVERS : [])] },
     upgrade: lab.kubernetes.length > 1 ? { via: lab.kubernetes } : undefined,
   });
 }

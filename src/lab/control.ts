@@ -2,7 +2,7 @@ import { resolve } from 'node:path';
 import { Refusal } from '../base/errors.js';
 import { eraseDisk } from './machine/disk.js';
 import { isNetworkUp, setConnected } from './machine/network.js';
-import { initPid, powerOff, powerOn } from './machine/power.js';
+import { hostPid, powerOff, powerOn } from './machine/power.js';
 import { requireRoot } from './prerequisites.js';
 import { hostOf, requireRecord, type LabHost, type LabRecord } from './record.js';
 import { haltService, launchService, servicesOf, type ServiceName } from './services/services.js';
@@ -34,7 +34,7 @@ function hostAction(...steps: ((lab: LabRecord, host: LabHost) => Promise<void>)
 }
 
 async function requireRunning(lab: LabRecord, host: LabHost): Promise<void> {
-  if (await initPid(lab, host)) return;
+  if (await hostPid(lab, host)) return;
   const next = `Start it with \`kubewright lab start ${host.name}\`.`;
   throw new Refusal([{ code: 'lab-not-running', message: `${host.name} is stopped.`, host: host.name, next }]);
 }

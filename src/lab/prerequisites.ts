@@ -1,4 +1,5 @@
 import { Refusal } from '../base/errors.js';
+import type { LabRecord } from './record.js';
 import { exists, isInstalled, run, withLock } from './system.js';
 
 /** Each program that the lab runs, and the package that has it. */
@@ -7,10 +8,17 @@ const PROGRAMS: Record<string, string> = {
   gpg: 'gpg',
   ip: 'iproute2',
   mmdebstrap: 'mmdebstrap',
+  modprobe: 'kmod',
   patchelf: 'patchelf',
   readelf: 'binutils',
   runc: 'runc',
   'ssh-keygen': 'openssh-client',
+};
+
+const VM_PROGRAMS: Record<string, string> = {
+  mke2fs: 'e2fsprogs',
+  'qemu-img': 'qemu-utils',
+  'qemu-system-x86_64': 'qemu-system-x86',
 };
 
 export function requireRoot(): void {
@@ -24,9 +32,13 @@ export function requireRoot(): void {
   }
 }
 
-export async function installPrerequisites(report: (message: string) => void): Promise<void> {
+export async function installPrerequisites(report: (message: string) => void, vm?: LabRecord['vm']): Promise<void> {
+  if (vm && process.arch !== 'x64') {
+    const message = "The lab's virtual machines run only on amd64.";
+    throw new Refusal([{ code: 'lab-unsupported', message, next: 'Leave out --vm.' }]);
+  }
   await withLock("this machine's packages", async () => {
-    const missing = await missingPackages();
+    const missing = await missingPackages({ ...PROGRAMS, ...(vm && VM_PROGRAMS) });
     if (missing.length === 0) return;
     if (!(await isInstalled('apt-get'))) {
       const message = `The lab needs ${missing.join(', ')}, and this machine has no apt to install them with.`;
@@ -41,9 +53,9 @@ export async function installPrerequisites(report: (message: string) => void): P
   });
 }
 
-async function missingPackages(): Promise<string[]> {
+async function missingPackages(programs: Record<string, string>): Promise<string[]> {
   const missing: string[] = [];
-  for (const [program, name] of Object.entries(PROGRAMS)) {
+  for (const [program, name] of Object.entries(programs)) {
     if (!(await isInstalled(program))) missing.push(name);
   }
   if (!(await exists('/usr/share/keyrings/debian-archive-keyring.gpg'))) missing.push('debian-archive-keyring');

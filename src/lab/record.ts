@@ -22,6 +22,8 @@ const recordSchema = z.object({
   kubernetes: z.array(z.string()).min(1),
   /** The containerd that the cluster file pins. Where a lab of packages names none, it is 1.7. */
   containerd: z.string().optional(),
+  /** The hosts are virtual machines, not containers. With `auto` they use KVM if they can. */
+  vm: z.enum(['auto', 'emulated']).optional(),
   hosts: z.array(hostSchema),
   /** Folders in the cache. */
   hostImage: z.string(),

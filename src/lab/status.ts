@@ -1,16 +1,16 @@
 import { join, resolve } from 'node:path';
 import { diskOf } from './machine/disk.js';
-import { hostState, initPid, type HostState } from './machine/power.js';
+import { hostState, hostPid, type HostState } from './machine/power.js';
 import { requireRoot } from './prerequisites.js';
 import { pathIn, requireRecord, type LabHost, type LabRecord, type Source } from './record.js';
 import { isServiceRunning, serviceLog, serviceUrl } from './services/services.js';
 
 export interface HostStatus extends LabHost {
   state: HostState;
-  /** The host's init, as this machine numbers it. /proc/PID/root is the host's file system. */
+  /** A virtual machine's QEMU, or a container's init, whose /proc/PID/root is the host's file system. */
   pid?: number;
-  /** The plain file that the host sees as /proc/swaps. Write it in place. */
-  swapsFile: string;
+  /** The plain file that a container host sees as /proc/swaps. Write it in place. */
+  swapsFile?: string;
 }
 
 export interface Lab {
@@ -22,6 +22,7 @@ export interface Lab {
   keyFile: string;
   subnet: string;
   source: Source;
+  vm?: LabRecord['vm'];
   kubernetes: string[];
   hosts: HostStatus[];
   mirror: { url: string; running: boolean; directory: string; accessLog: string };
@@ -32,8 +33,8 @@ export async function describe(lab: LabRecord): Promise<Lab> {
   const hosts = lab.hosts.map(async (host) => ({
     ...host,
     state: await hostState(lab, host),
-    pid: await initPid(lab, host),
-    swapsFile: join(diskOf(lab, host), 'swaps'),
+    pid: await hostPid(lab, host),
+    swapsFile: lab.vm ? undefined : join(diskOf(lab, host), 'swaps'),
   }));
   return {
     id: lab.id,
@@ -43,6 +44,7 @@ export async function describe(lab: LabRecord): Promise<Lab> {
     keyFile: pathIn(lab, 'keys', 'id_ed25519'),
     subnet: `${lab.network}.0/24`,
     source: lab.source,
+    vm: lab.vm,
     kubernetes: lab.kubernetes,
     hosts: await Promise.all(hosts),
     mirror: {

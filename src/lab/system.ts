@@ -60,8 +60,8 @@ export async function put(path: string, content: string, mode = 0o644): Promise<
 }
 
 /** Undoes a strict umask in a tree that other users will see as their root file system. */
-export async function makeReadable(folder: string): Promise<void> {
-  await run('chmod', ['-R', 'go+rX', folder]);
+export async function makeReadable(...paths: string[]): Promise<void> {
+  await run('chmod', ['-R', 'go+rX', ...paths]);
 }
 
 export function sha256(text: string): string {

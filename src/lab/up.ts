@@ -9,6 +9,7 @@ import { BuildCache } from './build/cache.js';
 import { chooseContainerd, seriesOf, type ContainerdSeries } from './build/containerd.js';
 import { clusterFile } from './cluster-file.js';
 import { completeShape, DEFAULT_SHAPE, hostsOf, shapeOf, type Shape } from './layout.js';
+import { ensureModules } from './machine/modules.js';
 import { chooseNetwork, createNetwork, isNetworkUp } from './machine/network.js';
 import { powerOff, powerOn } from './machine/power.js';
 import { installPrerequisites, requireRoot } from './prerequisites.js';
@@ -26,6 +27,8 @@ export interface LabOptions extends Partial<Shape> {
   source?: Source;
   /** The containerd in the cluster file. A lab of packages serves both. */
   containerd?: ContainerdSeries;
+  /** Makes virtual machines in place of containers. */
+  vm?: LabRecord['vm'];
   /** Hears of the slow steps of a first run. */
   onProgress?: (message: string) => void;
 }
@@ -47,14 +50,16 @@ export async function labUp(options: LabOptions): Promise<Lab> {
     const cache = new BuildCache(report);
     const supplied = options.artifacts === undefined ? NOTHING_SUPPLIED : await readSupplied(cache, options.artifacts);
 
-    await installPrerequisites(report);
+    const vm = existing ? existing.vm : options.vm;
+    await installPrerequisites(report, vm);
+    await ensureModules(vm, report);
     const source = existing?.source ?? options.source ?? ((await isInstalled('micromamba')) ? 'packages' : 'upstream');
-    const artifacts = await buildArtifacts(cache, source, shape.kubernetes);
+    const artifacts = await buildArtifacts(cache, { source, vm }, shape.kubernetes);
     const containerd = existing
       ? existing.containerd
       : chooseContainerd(options.containerd, source, artifacts.containerd2);
     const lab = await withLock(SUBNETS, async () => {
-      const record = existing ?? (await createRecord(directory, shape, { source, containerd }, artifacts));
+      const record = existing ?? (await createRecord(directory, shape, { source, containerd, vm }, artifacts));
       if (!(await isNetworkUp(record))) {
         // A host that outlived its network has no link left.
         if (existing) await together(record.hosts.map((host) => powerOff(record, host)));
@@ -95,7 +100,7 @@ async function ensureClusterFile(
 async function createRecord(
   directory: string,
   shape: Shape,
-  choices: Pick<LabRecord, 'source' | 'containerd'>,
+  choices: Pick<LabRecord, 'source' | 'containerd' | 'vm'>,
   built: Artifacts,
 ): Promise<LabRecord> {
   const network = await chooseNetwork();
@@ -114,15 +119,15 @@ async function createRecord(
 }
 
 function refuseOtherLab(lab: LabRecord, shape: Shape, options: LabOptions): void {
-  const own = { source: lab.source, containerd: seriesOf(lab) };
-  const { source = own.source, containerd = own.containerd } = options;
-  if (isDeepStrictEqual([shape, { source, containerd }], [shapeOf(lab), own])) return;
+  const own = { source: lab.source, containerd: seriesOf(lab), vm: lab.vm };
+  const { source = own.source, containerd = own.containerd, vm = own.vm } = options;
+  if (isDeepStrictEqual([shape, { source, containerd, vm }], [shapeOf(lab), own])) return;
   throw new Refusal([
     {
       code: 'lab-exists',
       message: `${lab.directory} already holds a lab with other hosts or versions.`,
       evidence: [
-        `hosts: ${lab.hosts.map((host) => host.name).join(', ')}`,
+        `${lab.vm ? `virtual machines (${lab.vm})` : 'hosts'}: ${lab.hosts.map((host) => host.name).join(', ')}`,
         `Kubernetes: ${lab.kubernetes.join(', ')}`,
         `containerd: ${own.containerd}`,
       ],

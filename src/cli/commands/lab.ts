@@ -14,6 +14,7 @@ interface UpOptions extends CommonOptions {
   spare?: number;
   kubernetes?: string[];
   artifacts?: string;
+  vm?: LabOptions['vm'];
   containerd?: LabOptions['containerd'];
 }
 
@@ -41,6 +42,11 @@ export function registerLab(program: Command): void {
     )
     .addOption(
       new Option('--containerd <series>', 'the containerd in the cluster file (default: 2)').choices(['2', '1.7']),
+    )
+    .addOption(
+      new Option('--vm [mode]', 'virtual machines in place of containers; "emulated" never uses KVM')
+        .choices(['auto', 'emulated'])
+        .preset('auto'),
     )
     .option('--artifacts <folder>', 'also serve the programs in its files/ and the OCI archives in its images/')
     .action(async (_options: unknown, command: Command) => {

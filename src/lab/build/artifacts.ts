@@ -1,12 +1,12 @@
 import { join } from 'node:path';
-import { pathIn, type LabRecord, type Source } from '../record.js';
+import { pathIn, type LabRecord } from '../record.js';
 import { together } from '../system.js';
 import { helmRelease, traefikImage } from './addons.js';
 import { backports } from './backports.js';
 import type { BuildCache } from './cache.js';
 import { containerd2 } from './containerd.js';
 import { copy, merge, share } from './files.js';
-import { hostImage } from './host-image.js';
+import { hostImage, vmImage } from './host-image.js';
 import { ownImages, upstreamImages } from './images.js';
 import { tools } from './packages.js';
 import { kubernetesReleases, runtimeReleases } from './releases.js';
@@ -24,12 +24,12 @@ export interface Artifacts {
 
 export async function buildArtifacts(
   cache: BuildCache,
-  source: Source,
+  { source, vm }: Pick<LabRecord, 'source' | 'vm'>,
   versions: readonly string[],
 ): Promise<Artifacts> {
   const packaged = source === 'packages';
   const [image, toolsFolder, backportsFolder, containerd, releases, images] = await together([
-    hostImage(cache),
+    vm ? vmImage(cache) : hostImage(cache),
     tools(cache),
     backports(cache),
     packaged ? containerd2(cache) : undefined,

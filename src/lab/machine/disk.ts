@@ -1,32 +1,29 @@
 import { randomUUID } from 'node:crypto';
-import { chmod, mkdir, readFile, rename, rm, symlink } from 'node:fs/promises';
+import { chmod, mkdir, readFile, rename, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { gatewayAddress } from '../layout.js';
 import { pathIn, type LabHost, type LabRecord } from '../record.js';
 import { serviceUrl } from '../services/services.js';
 import { exists, makeReadable, put } from '../system.js';
-
-const NO_SWAP = 'Filename\t\t\t\tType\t\tSize\t\tUsed\t\tPriority\n';
+import type { Machine } from './machine.js';
 
 export function diskOf(lab: LabRecord, host: LabHost): string {
   return pathIn(lab, 'hosts', host.name, 'disk');
 }
 
 /** Gives a host that has no disk a blank one: the image, under a layer with the host's identity. */
-export async function ensureDisk(lab: LabRecord, host: LabHost): Promise<void> {
+export async function ensureDisk(lab: LabRecord, host: LabHost, machine: Machine): Promise<void> {
   const disk = diskOf(lab, host);
   if (await exists(disk)) return;
   const draft = await emptyDraft(disk);
   // The image has setuid programs, and a host may add more: keep other users of this machine out.
   await mkdir(pathIn(lab, 'hosts'), { recursive: true, mode: 0o700 });
-  await mkdir(join(draft, 'containerd'), { recursive: true });
-  await symlink(join(lab.hostImage, 'root'), join(draft, 'image'));
-  await put(join(draft, 'swaps'), NO_SWAP);
   for (const [path, content] of Object.entries(await identityFiles(lab, host))) {
     await put(join(draft, 'files', path), content);
   }
   await makeReadable(draft);
   await chmod(join(draft, 'files/etc/ssh/ssh_host_ed25519_key'), 0o600);
+  await machine.format(lab, draft);
   await rename(draft, disk);
 }
 

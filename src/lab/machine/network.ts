@@ -20,6 +20,10 @@ function switchName(lab: LabRecord): string {
   return ownedName(lab, 'switch');
 }
 
+export function switchNamespace(lab: LabRecord): string {
+  return `/run/netns/${switchName(lab)}`;
+}
+
 function machineLink(lab: LabRecord): string {
   return `kwlab${lab.id}`;
 }
@@ -29,7 +33,7 @@ async function onSwitch(lab: LabRecord, commands: string[]): Promise<void> {
 }
 
 function hasSwitch(lab: LabRecord): Promise<boolean> {
-  return exists(`/run/netns/${switchName(lab)}`);
+  return exists(switchNamespace(lab));
 }
 
 async function switchLinks(lab: LabRecord): Promise<Link[]> {
@@ -103,6 +107,15 @@ export async function plugIn(lab: LabRecord, host: LabHost, pid: number): Promis
   await run('nsenter', [`--net=/proc/${pid}/ns/net`, 'ip', '-batch', '-'], { input: commands.join('\n') });
 }
 
+/** The port that a virtual machine makes on the switch. It goes away with its QEMU. */
+export function tapOf(host: LabHost): string {
+  return `${host.name}-tap`;
+}
+
+export async function plugInTap(lab: LabRecord, host: LabHost): Promise<void> {
+  await onSwitch(lab, [`link set ${tapOf(host)} master ${BRIDGE} up`]);
+}
+
 async function portsOf(lab: LabRecord, host: LabHost): Promise<Link[]> {
   return (await switchLinks(lab)).filter((link) => link.ifname.startsWith(`${host.name}-`));
 }
@@ -129,6 +142,6 @@ export async function isConnected(lab: LabRecord, host: LabHost): Promise<boolea
   return (await portsOf(lab, host)).some((port) => port.master === BRIDGE);
 }
 
-function hardwareAddress(address: string): string {
+export function hardwareAddress(address: string): string {
   return ['02', '00', ...address.split('.').map((part) => Number(part).toString(16).padStart(2, '0'))].join(':');
 }

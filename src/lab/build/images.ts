@@ -61,12 +61,16 @@ async function etcd(cache: BuildCache): Promise<ImageRecipe> {
   };
 }
 
-async function coredns(cache: BuildCache): Promise<ImageRecipe> {
+export function corednsPrograms(cache: BuildCache): Promise<string> {
   const recipe = { packages: ['coredns'], version: VERSIONS.coredns, programs: ['coredns'], strip: true };
+  return condaPrograms(cache, 'coredns', recipe);
+}
+
+async function coredns(cache: BuildCache): Promise<ImageRecipe> {
   return {
     repository: 'coredns/coredns',
     tags: [`v${VERSIONS.coredns}`],
-    programs: programsIn('.', await condaPrograms(cache, 'coredns', recipe), ['coredns']),
+    programs: programsIn('.', await corednsPrograms(cache), ['coredns']),
     entrypoint: ['/coredns'],
   };
 }

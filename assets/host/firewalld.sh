@@ -59,18 +59,22 @@ note_runtime() {
   mv -f $runtime_before.new $runtime_before
 }
 
-# Before version 2, a reload also empties all of iptables, and with that Services and network policies.
+# Before version 2, a reload also empties all of iptables: Services, network policies and the rules of other programs.
 reload_keeping_iptables() {
-  local program
+  local program saved witness=KUBEWRIGHT-RELOAD
   local -A rules=()
   # With the iptables backend, firewalld's own new rules are among them.
   if ! grep -qsE '^\s*FirewallBackend\s*=\s*iptables' /etc/firewalld/firewalld.conf; then
-    for program in iptables ip6tables; do rules[$program]=$($program-save 2>/dev/null) || true; done
+    for program in iptables ip6tables; do
+      saved=$($program-save 2>/dev/null) && [[ $saved == *$'\n-A '* ]] || continue
+      rules[$program]=$saved
+      [[ $saved == *":$witness "* ]] || $program -w -N $witness
+    done
   fi
   firewall-cmd -q --reload
   for program in "${!rules[@]}"; do
-    [[ ${rules[$program]} == *$'\n:KUBE'* && $($program-save) != *$'\n:KUBE'* ]] || continue
-    $program-restore -w <<<"${rules[$program]}" || echo "The rules of $program are left to those who wrote them."
+    $program -w -X $witness 2>/dev/null || $program-restore -w <<<"${rules[$program]}" ||
+      echo "The rules of $program are left to those who wrote them."
   done
 }
 

@@ -17,7 +17,7 @@ const SYSTEMD_PATIENCE_S = 60;
 const ARCHITECTURES: Record<string, string> = { x86_64: 'amd64', aarch64: 'arm64' };
 
 function unitsIn(report: Report): Installed['units'] {
-  const blocks = report.text('units').split('\n\n');
+  const blocks = report.text('units').split('\n\n').filter(Boolean);
   const property = (block: string, name: string): string => new RegExp(`^${name}=(.*)$`, 'm').exec(block)?.[1] ?? '';
   return Object.fromEntries(
     blocks.map((block) => [

@@ -17,6 +17,12 @@ async function installFrom(name: string, source: string) {
   return folder;
 }
 
+async function installGlobally(name: string, source: string) {
+  const prefix = rig.path(name);
+  await execa('npm', ['install', '--global', '--prefix', prefix, source]);
+  return prefix;
+}
+
 async function packed() {
   await execa('npm', ['pack', '--ignore-scripts', '--pack-destination', rig.root], { cwd: CHECKOUT });
   return rig.path(readdirSync(rig.root).find((name) => name.endsWith('.tgz'))!);
@@ -54,10 +60,10 @@ describe('the package, installed outside the checkout', () => {
   it.each([
     ['npm pack', packed],
     ['a git URL', async () => `git+file://${CHECKOUT}`],
-  ])('brings up a lab and three Ready nodes, from %s', async (name, source) => {
-    const folder = await installFrom(name.replaceAll(' ', '-'), await source());
+  ])('brings up a lab and three Ready nodes, installed globally from %s', async (name, source) => {
+    const folder = await installGlobally(name.replaceAll(' ', '-'), await source());
     const run = execa({ cwd: folder, env: rig.env });
-    const kubewright = join(folder, 'node_modules/.bin/kubewright');
+    const kubewright = join(folder, 'bin/kubewright');
     try {
       await run`${kubewright} lab up --dir lab --control-planes 1 --workers 2`;
       await run`${kubewright} apply -f lab/cluster.yaml --yes`;

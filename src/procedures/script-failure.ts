@@ -131,9 +131,10 @@ const KNOWN: Known[] = [
       // kubeadm pulls several images, and says which of them failed.
       message: `The image ${/failed to pull image "?([^\s"]+[^\s":])/.exec(rest)?.[1] ?? image} cannot be pulled${/not found|NotFound/i.test(rest) ? ': the registry does not have it' : ''}.`,
       evidence: lastLines(rest.replace(/^time="[^"]*" /gm, ''), 3),
-      next: /\/coredns\/coredns:.*not found/i.test(rest)
-        ? `If the mirror has REPO/coredns, set network.dns.imageRepository to REPO; or check versions.coredns, ${SAME_COMMAND}`
-        : `Check versions, kubernetes.imageRepository and artifacts.registries, ${SAME_COMMAND}`,
+      next:
+        rest.includes('/coredns/coredns:') && /not found|NotFound/i.test(rest)
+          ? `If the mirror has REPO/coredns, set network.dns.imageRepository to REPO; or check versions.coredns, ${SAME_COMMAND}`
+          : `Check versions, kubernetes.imageRepository and artifacts.registries, ${SAME_COMMAND}`,
     }),
     transient: (text) => TRANSIENT.test(text) && !/not found|NotFound|dial tcp/i.test(text),
   },

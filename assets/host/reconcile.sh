@@ -86,16 +86,19 @@ kw_drop() {
 
 kw_restarted() { for name; do touch "$records/undo/$name/restarted"; done; }
 
+# Components commit side by side, and the rm of the Rust coreutils fails on a file that another rm has just taken.
+kw_discard() { flock $records rm -rf "$@"; }
+
 kw_commit() {
   local name target
   for name; do
     # Programs that only the previous state used.
     for target in $(awk '$3 { print $3 }' "$records/undo/$name$records/components/$name" 2>/dev/null); do
-      grep -qsF " ${target%/*}/" $records/components/* || case $target in /opt/kubewright/*/*) rm -rf "${target%/*}" ;; esac
+      grep -qsF " ${target%/*}/" $records/components/* || case $target in /opt/kubewright/*/*) kw_discard "${target%/*}" ;; esac
     done
     if [ -d "$records/undo/$name" ]; then mv -T "$records/undo/$name" "$records/undo/.$name.$$"; fi
   done
-  rm -rf $records/undo/.[a-z]*
+  kw_discard $records/undo/.[a-z]*
 }
 
 # Puts the files back. The caller restarts the units and then commits.

@@ -1,5 +1,5 @@
-# Before version 2, firewalld empties all of iptables whenever it starts, reloads or stops. kube-proxy and Calico write
-# their rules again by themselves; this brings back those of host ports and of the bridge network.
+# Before version 2, firewalld empties all of iptables whenever it starts, reloads or stops. kube-proxy and the pod
+# network write their rules again by themselves; this brings back those of host ports.
 shopt -s nullglob
 
 nat_rules() {
@@ -32,12 +32,6 @@ restore_host_ports() {
   done
 }
 
-restore_bridge() {
-  [ -f /etc/cni/net.d/10-kubewright.conflist ] && [ -z "$(nat_rules KUBEWRIGHT-POSTROUTING)" ] || return 0
-  systemctl try-restart kubewright-bridge.service
-}
-
 while sleep 5; do
-  restore_bridge
   restore_host_ports
 done

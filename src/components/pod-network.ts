@@ -35,7 +35,7 @@ export function podNetworkComponent(machine: Machine, settings: Settings, joined
     ...base,
     files: [
       file(`${CONFIG}/bridge.env`, environment.join(''), BRIDGE_UNIT),
-      file(SCRIPT, hostAsset('bridge.sh'), BRIDGE_UNIT),
+      { ...file(SCRIPT, hostAsset('bridge.sh'), BRIDGE_UNIT), why: 'it puts back routes and rules that go missing' },
       daemon(BRIDGE_UNIT, 'Routes of the bridge pod network', [OS_UNIT], {
         ExecCondition: '/usr/bin/test -f /etc/kubernetes/kubelet.conf',
         ExecStart: `/bin/bash ${SCRIPT}`,

@@ -79,7 +79,11 @@ kw_stop_pods() {
     rm -f "$manifests/$pod.yaml"
   done
   [ ${#pids[@]} -eq 0 ] || kw_kubelet_serves || kill "${pids[@]}"
-  for pid in "${pids[@]}"; do kw_await kw_gone "$pid" || kw_unit_failed kubelet.service; done
+  for pid in "${pids[@]}"; do
+    # A kubelet that started without the manifest, and has no API server to ask, never stops the pod.
+    WAIT=40 kw_await kw_gone "$pid" || kill "$pid" 2>/dev/null || true
+    kw_await kw_gone "$pid" || kw_unit_failed kubelet.service
+  done
 }
 
 # An API server that loses its etcd leaves requests hanging; one that stops first hands them to the others.
@@ -110,14 +114,20 @@ kw_sync_static_pods() {
 
 # Runs kubeadm, but does not sit out its time-outs when the kubelet or a static pod keeps failing.
 kw_kubeadm_watched() {
-  local pod
+  local pod log
+  local -A seen=() count=()
+  # The numbers of a pod's logs carry on from an earlier try, so only logs that appear from here on are counted.
+  for log in /var/log/pods/kube-system_*/*/*.log; do seen[$log]=1; done
   systemctl reset-failed kubelet.service 2>/dev/null || true
   kubeadm "$@" &
   local kubeadm=$!
   while kill -0 $kubeadm 2>/dev/null; do
     if kw_keeps_failing kubelet.service; then kill $kubeadm && kw_unit_failed kubelet.service; fi
     for pod in "${!ports[@]}"; do
-      if compgen -G "/var/log/pods/kube-system_$pod-*/$pod/[3-9].log" >/dev/null; then kill $kubeadm && kw_pod_failed "$pod"; fi
+      for log in /var/log/pods/kube-system_"$pod"-*/"$pod"/*.log; do
+        [ ! -f "$log" ] || [ -n "${seen[$log]-}" ] || seen[$log]=1 count[$pod]=$((${count[$pod]-0} + 1))
+      done
+      if [ "${count[$pod]-0}" -gt 3 ]; then kill $kubeadm && kw_pod_failed "$pod"; fi
     done
     WAIT=1 kw_await kw_gone $kubeadm || true
   done

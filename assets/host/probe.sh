@@ -125,6 +125,7 @@ if [ -f $records/host.json ]; then
   for root in /sys/fs/cgroup{,/memory}; do
     [ -d $root/kubepods ] && { [ ! -d $root/kubepods.slice ] || compgen -G "$root/kubepods/*/pod*" >/dev/null; } && put cgroupfs-pods 1
   done
+  [ ! -f /etc/containerd/config.toml ] || run containerd-settings grep -viE '^\s*"?(password|auth|identitytoken|authorization)"?\s*=' /etc/containerd/config.toml
   content kubelet-generated $records/kubelet-config.yaml
   content kubelet-config /var/lib/kubelet/config.yaml
   if [ -f /etc/sysctl.d/90-kubewright.conf ]; then

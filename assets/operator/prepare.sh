@@ -20,10 +20,10 @@ put_back() {
   mv "$1.bak" "$1"
 }
 
-# Arguments: a name, then apt's source lines or dnf's base URLs. They replace the host's own repositories.
+# Arguments: a name, 1 or 0 for dnf's signature check, then apt's source lines or dnf's base URLs. They replace the host's own repositories.
 enable_repositories() {
-  local name=$1 index=0 url
-  shift
+  local name=$1 check=$2 index=0 url keys
+  shift 2
   if command -v apt-get >/dev/null; then
     for url in "$@"; do
       case $url in deb\ * | deb-src\ *) ;; *) echo 'On this host each entry of repo_list must be a "deb ..." line.' >&2 && return 1 ;; esac
@@ -37,8 +37,10 @@ enable_repositories() {
   else
     set_aside /etc/yum.repos.d
     mkdir -p /etc/yum.repos.d
+    # A mirror serves the distribution's packages, whose keys the host came with.
+    keys=$(find /etc/pki/rpm-gpg -type f -printf 'file://%p ' 2>/dev/null || true)
     for url in "$@"; do
-      printf '[%s-%s]\nname=%s %s\nbaseurl=%s\ngpgcheck=0\n\n' "$name" $index "$name" $index "$url"
+      printf '[%s-%s]\nname=%s %s\nbaseurl=%s\ngpgcheck=%s\ngpgkey=%s\n\n' "$name" $index "$name" $index "$url" "$check" "$keys"
       index=$((index + 1))
     done >"/etc/yum.repos.d/$name.repo"
     dnf clean all

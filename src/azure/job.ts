@@ -14,7 +14,7 @@ import { Deployment } from './deployment.js';
 import { foundIn, type Found } from './plan.js';
 import { siteOf, type Site } from './template/site.js';
 
-export type AzureOptions = ChangeOptions & { signIn: SignIn };
+export type AzureOptions = ChangeOptions & { signIn: SignIn; allowDataLoss?: boolean };
 
 /** The SDK has already tried several times, and nobody is told of retries before the first step. */
 const LOOK_RETRY_MS = 5000;
@@ -66,7 +66,7 @@ export class Job {
   }
 
   async approve(steps: Step<Reporter>[], warnings: Problem[] = []): Promise<void> {
-    if (await this.options.confirm({ steps: steps.map(describeStep), problems: [], warnings })) return;
+    if (await this.options.confirm({ steps: steps.map(describeStep), problems: [], warnings, losses: [] })) return;
     throw new Refusal([{ code: 'declined', message: 'Nothing was changed.' }]);
   }
 

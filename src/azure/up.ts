@@ -21,8 +21,9 @@ const BRIDGE: Problem = {
 
 export async function planFor(job: Job): Promise<AzurePlan> {
   const { site, group, settings } = job;
+  const wanted = resourcesOf(site);
   const found = await job.observe();
-  const plan = planUp(site.name, resourcesOf(site), found);
+  const plan = planUp(site.name, wanted, found);
   plan.problems.push(...checkRegion(site.name, found, group.place.location));
   if (site.azure.network?.existing) {
     const properties = await job.look(() => group.properties(site.network, site.azure.network?.resourceGroup));
@@ -57,7 +58,11 @@ async function apply(job: Job, { isFirst, surplus }: AzurePlan): Promise<Outcome
   const confirm = async (preview: Preview): Promise<boolean> =>
     (isFirst && preview.steps.some(({ id }) => id.endsWith('/init'))) ||
     job.options.confirm({ ...preview, warnings: relevant(preview.warnings) });
-  const outcome = await change(job.cluster, { action: 'apply' }, partOf(job, confirm));
+  const outcome = await change(
+    job.cluster,
+    { action: 'apply', allowDataLoss: job.options.allowDataLoss },
+    partOf(job, confirm),
+  );
   return { ...outcome, warnings: relevant(outcome.warnings) };
 }
 
@@ -85,7 +90,13 @@ async function shrink(job: Job, { surplus }: AzurePlan): Promise<Outcome> {
     return job.options.confirm({ ...preview, steps: [...preview.steps, ...deletions.map(describeStep)] });
   };
   const removed =
-    hosts.length > 0 ? await change(job.cluster, { action: 'remove', hosts }, partOf(job, confirm)) : NOTHING;
+    hosts.length > 0
+      ? await change(
+          job.cluster,
+          { action: 'remove', hosts, allowDataLoss: job.options.allowDataLoss },
+          partOf(job, confirm),
+        )
+      : NOTHING;
   if (!removed.ok) return removed;
   if (asked.length === 0) await job.approve(deletions);
   return sum(removed, await job.run(deletions, job.options.concurrency ?? DELETIONS_AT_ONCE));

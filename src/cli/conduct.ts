@@ -77,7 +77,7 @@ export async function conduct(request: Request, operation: Operation): Promise<n
     reporter.finish(result, warnings);
     if (!result.ok) return result.interrupted ? EXIT.interrupted : EXIT.failed;
     if (json) return EXIT.done;
-    if (result.total === 0) stdout.print(renderPlan(name, { steps: [], problems: [], warnings }, stdout));
+    if (result.total === 0) stdout.print(renderPlan(name, { steps: [], problems: [], losses: [], warnings }, stdout));
     else if (intent.action === 'apply') stdout.print(['', ...howToUse(name, flags)]);
     return EXIT.done;
   } catch (error) {

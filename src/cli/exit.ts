@@ -31,7 +31,7 @@ export function reportError(error: unknown, form: ErrorForm): void {
   if (form === 'text') {
     stderr.print(renderProblems(problems, stderr));
   } else if (form === 'plan') {
-    stdout.json({ steps: [], problems, warnings: [] });
+    stdout.json({ steps: [], problems, warnings: [], losses: [] });
   } else {
     const interrupted = status === EXIT.interrupted;
     stdout.json({

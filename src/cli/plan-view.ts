@@ -71,11 +71,28 @@ function renderPhase(steps: [StepInfo, ...StepInfo[]], output: Output): string[]
   return [output.paint('dim', oneLine(steps[0].phase)), ...lines, ''];
 }
 
+const MOST_LOSSES_SHOWN = 20;
+const NOUNS = { pod: 'The pod ', emptyDir: 'The pod ', volume: 'The volume ', object: '', api: '' };
+
+/** Pods and volumes are all named, since the user agrees to lose them. */
+function renderLosses(losses: Preview['losses'], { paint }: Output): string[] {
+  const lines = groupBy(losses, ({ kind }) => kind).flatMap((alike) => {
+    const shown = alike[0].kind === 'emptyDir' ? alike.slice(0, MOST_LOSSES_SHOWN) : alike;
+    const rest = alike.length - shown.length;
+    return [
+      ...shown.map(({ kind, name, host, fate }) => `${NOUNS[kind]}${name}${host ? ` on ${host}` : ''} ${fate}.`),
+      ...(rest > 0 ? [`So do ${count(rest, 'more pod')}; -o json lists them.`] : []),
+    ];
+  });
+  return [paint('dim', 'losses'), ...lines.map((line) => `  ${paint('yellow', oneLine(line))}`)];
+}
+
 export function renderPlan(name: string, preview: Preview, output: Output): string[] {
-  const { steps, warnings, problems } = preview;
+  const { steps, warnings, problems, losses } = preview;
   // A download stands in the plan just before the step that needs it, but waits for nothing and so starts first.
   const inOrder = [...steps.filter(isDownload), ...steps.filter((step) => !isDownload(step))];
   const lines = groupBy(inOrder, (step) => step.phase).flatMap((phase) => renderPhase(phase, output));
+  if (steps.length > 0 && losses.length > 0) lines.push(...renderLosses(losses, output), '');
   if (warnings.length > 0) lines.push(...renderProblems(warnings, output, { warning: true }), '');
   const hosts = hostsOf(steps).length;
   if (steps.length > 0) {

@@ -55,7 +55,7 @@ function builtInDefaults(version: string, hosts: HostSpec[]): Omit<Settings, 'na
       dns: { domain: 'cluster.local' },
     },
     os: { swap: 'disable', selinux: 'permissive', firewalld: 'open' },
-    upgrade: { batch: '20%', drain: { enabled: true, timeout: '5m', whenBlocked: 'fail', unmanagedPods: 'delete' } },
+    upgrade: { batch: '20%', drain: { enabled: true, timeout: '5m', whenBlocked: 'fail', unmanagedPods: 'fail' } },
     timeouts: { connect: '15s', ready: '4m', retry: '5m' },
   };
 }

@@ -6,6 +6,7 @@ import { artifactFor, type Machine } from './machine.js';
 import { unitText, UNIT_DIRECTORY, unitWord } from './systemd.js';
 
 const HOME = `${CONFIG}/backup`;
+export const BACKUP_SETTINGS = `${HOME}/settings.env`;
 const TIMER = 'kubewright-backup.timer';
 
 const FAILED = 'kubewright-backup-failed.service';
@@ -16,12 +17,20 @@ export interface Schedule {
   password?: string;
 }
 
+export function backupDirectory({ etcd }: Settings): string {
+  return etcd.backup?.directory ?? '/var/backups/kubewright';
+}
+
+/** With the id, a new cluster of the same name never deletes the backups of the old one. */
+export function backupPrefix(host: string, { settings, clusterId }: Schedule): string {
+  return [settings.name, clusterId.slice(0, 8), host].join('-');
+}
+
 /** The timer that backs the cluster up on a control plane. Undefined when the file has no schedule. */
 export function backupComponent(machine: Machine, { settings, clusterId, password }: Schedule): Component | undefined {
-  const { schedule, keep = 7, directory = '/var/backups/kubewright' } = settings.etcd.backup ?? {};
+  const { schedule, keep = 7 } = settings.etcd.backup ?? {};
   if (schedule === undefined) return undefined;
-  // With the id, a new cluster of the same name never deletes the backups of the old one.
-  const name = [settings.name, clusterId.slice(0, 8), machine.name].join('-');
+  const [directory, name] = [backupDirectory(settings), backupPrefix(machine.name, { settings, clusterId })];
   const service = unitText({
     Unit: { Description: 'Backup of the cluster', RequiresMountsFor: unitWord(directory), OnFailure: FAILED },
     Service: { Type: 'oneshot', ExecStart: `/bin/bash ${HOME}/backup.sh`, TimeoutStartSec: '1h', Nice: 10 },
@@ -43,7 +52,7 @@ export function backupComponent(machine: Machine, { settings, clusterId, passwor
     programs: [{ artifact: artifactFor(machine, 'etcd', settings.versions.etcd), file: 'etcdctl', directory: HOME }],
     files: [
       { ...file(`${HOME}/backup.sh`, hostAsset('backup.sh')), why: 'it flushes only its own file to disk' },
-      file(`${HOME}/settings.env`, sh`DIRECTORY=${directory}\nKEEP=${keep}\nNAME=${name}\n`),
+      file(BACKUP_SETTINGS, sh`DIRECTORY=${directory}\nKEEP=${keep}\nNAME=${name}\n`),
       ...(password === undefined ? [] : [{ path: `${HOME}/password`, content: `${password}\n`, mode: SECRET }]),
       file(`${UNIT_DIRECTORY}/kubewright-backup.service`, service),
       file(`${UNIT_DIRECTORY}/${FAILED}`, failed),

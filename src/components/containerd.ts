@@ -12,7 +12,7 @@ import { daemon } from './systemd.js';
 
 export const CONTAINERD_UNIT = 'containerd.service';
 const PROXY_FILE = `${CONFIG}/proxy.env`;
-const CONFIG_FILE = '/etc/containerd/config.toml';
+export const CONTAINERD_CONFIG = '/etc/containerd/config.toml';
 const RUNC = 'io.containerd.runc.v2';
 
 const toml = (value: unknown): string => `${stringify(value).trim()}\n`;
@@ -98,8 +98,8 @@ export function containerdComponent(machine: Machine, settings: Settings, materi
   const containerd = artifactFor(machine, 'containerd', settings.versions.containerd);
   const configs = logins(settings, materials);
   const content = configuration(machine, settings, configs);
-  const why = whyOf(machine.facts.installed.files[CONFIG_FILE]?.content ?? '', content);
-  const config = { ...file(CONFIG_FILE, content, CONTAINERD_UNIT), why };
+  const why = whyOf(machine.facts.installed.files[CONTAINERD_CONFIG]?.content ?? '', content);
+  const config = { ...file(CONTAINERD_CONFIG, content, CONTAINERD_UNIT), why };
   const proxy = Object.entries(proxyEnvironment(settings)).map(([name, value]) => `${name}='${value}'\n`);
   return {
     name: 'containerd',

@@ -14,6 +14,7 @@ export const KUBELET_UNIT = 'kubelet.service';
 /** Holds the flags to register with, while a node joins. */
 export const REGISTRATION_FILE = '/run/kubewright/kubelet.env';
 const DROP_INS = `${CONFIG}/kubelet.conf.d`;
+export const KUBELET_DROP_IN = `${DROP_INS}/50-kubewright.conf`;
 const OWN_RESOLVER = `${CONFIG}/resolv.conf`;
 
 const isLoopback = (server: string): boolean => server.startsWith('127.') || server === '::1';
@@ -71,7 +72,7 @@ export function kubeletComponent(machine: Machine, settings: Settings, joined: b
     title: 'kubelet',
     programs: kubernetesPrograms(machine, settings, version),
     files: [
-      file(`${DROP_INS}/50-kubewright.conf`, stringify(config, { version: '1.1' }), KUBELET_UNIT),
+      file(KUBELET_DROP_IN, stringify(config, { version: '1.1' }), KUBELET_UNIT),
       ...(upstreams.length > 0
         ? [file(OWN_RESOLVER, upstreams.map((server) => `nameserver ${server}\n`).join(''))]
         : []),

@@ -29,10 +29,15 @@ export interface MarksChange {
 
 /** Sets the file's labels and taints, and removes only those that Kubewright itself set before. */
 export function marksChange(host: Host, node: NodeState): MarksChange | undefined {
-  const labels = host.labels ?? {};
+  const own = host.labels ?? {};
+  // kubeadm sets this when the host joins, and a Node that registers again, as after a restore, lacks it.
+  const labels = {
+    ...(hasRole(host, 'control-plane') && !(CONTROL_PLANE_LABEL in node.labels) && { [CONTROL_PLANE_LABEL]: '' }),
+    ...own,
+  };
   const taints = taintsOf(host);
   const managed: Managed = {
-    labels: Object.keys(labels).sort(),
+    labels: Object.keys(own).sort(),
     taints: taints.map(identityOf).sort(),
     ssh: { address: host.address, user: host.ssh?.user, port: host.ssh?.port },
   };

@@ -20,6 +20,9 @@ export const PLAYBOOKS = ['cluster', 'scale', 'upgrade-cluster', 'remove-node', 
 
 export type Playbook = (typeof PLAYBOOKS)[number];
 
+/** These playbooks drain by force, and the plan names what goes. */
+const AS_KUBESPRAY = { allowDataLoss: true };
+
 export interface Request {
   intent: Intent;
   /** False where the playbook itself would stop and ask. */
@@ -57,7 +60,7 @@ function removal(cluster: Cluster, switches: Switches, limit: string | undefined
   const keepHosts = switches.reset_nodes === false;
   const force = keepHosts || switches.allow_ungraceful_removal === true;
   return {
-    intent: { action: 'remove', hosts, force, ...(keepHosts && { keepHosts }) },
+    intent: { action: 'remove', hosts, force, ...AS_KUBESPRAY, ...(keepHosts && { keepHosts }) },
     confirmed: switches.skip_confirmation ?? false,
   };
 }
@@ -85,7 +88,10 @@ export function requestOf(
     case 'scale':
       return { intent: { action: 'apply', only: 'scale', limit }, confirmed: true };
     case 'upgrade-cluster':
-      return { intent: { action: 'apply', only: 'upgrade', limit }, confirmed: !switches.upgrade_node_confirm };
+      return {
+        intent: { action: 'apply', only: 'upgrade', limit, ...AS_KUBESPRAY },
+        confirmed: !switches.upgrade_node_confirm,
+      };
     case 'remove-node':
       return removal(cluster, switches, limit);
     case 'reset':

@@ -52,6 +52,7 @@ export interface Pod extends KubeObject {
     nodeName?: string;
     nodeSelector?: Record<string, string>;
     terminationGracePeriodSeconds?: number;
+    volumes?: { name: string; emptyDir?: unknown }[];
     tolerations?: { key?: string; effect?: string }[];
   };
   status: {
@@ -108,6 +109,10 @@ export function isReady(object: { status: { conditions?: Condition[] } }): boole
   return conditionOf(object, 'Ready')?.status === 'True';
 }
 
+export function isRunning({ status }: Pod): boolean {
+  return status.phase !== 'Succeeded' && status.phase !== 'Failed';
+}
+
 export function qualifiedName({ metadata }: KubeObject): string {
   return metadata.namespace ? `${metadata.namespace}/${metadata.name}` : metadata.name;
 }
@@ -128,9 +133,13 @@ export function controllerOf({ metadata }: KubeObject): string | undefined {
   return metadata.ownerReferences?.find(({ controller }) => controller)?.kind;
 }
 
+export function isStatic({ metadata }: Pod): boolean {
+  return metadata.annotations?.['kubernetes.io/config.mirror'] !== undefined;
+}
+
 /** Static pods and those of DaemonSets belong to their node and stay through a drain. */
 export function isEvictable(pod: Pod): boolean {
-  return controllerOf(pod) !== 'DaemonSet' && pod.metadata.annotations?.['kubernetes.io/config.mirror'] === undefined;
+  return controllerOf(pod) !== 'DaemonSet' && !isStatic(pod);
 }
 
 /** The scheduler places such a pod on a cordoned node too. */

@@ -87,17 +87,17 @@ export class Access {
     };
   }
 
-  apiServer({ name, address }: Place): HttpConnection {
+  apiServer({ name, address }: Place, as: 'admin' | 'anonymous' = 'admin'): HttpConnection {
     const server =
-      this.servers.get(name) ??
+      this.servers.get(`${as} ${name}`) ??
       new HttpConnection(async () => {
         const credentials = await this.remembered(`api ${name}`, () => this.adminCredentials(name));
         return dialTls(
           { shell: this.connections.shell(name), address, port: API_PORT },
-          { ...credentials, name: 'kubernetes' },
+          { ...(as === 'admin' ? credentials : { ca: credentials.ca }), name: 'kubernetes' },
         );
       });
-    this.servers.set(name, server);
+    this.servers.set(`${as} ${name}`, server);
     return server;
   }
 

@@ -64,8 +64,12 @@ export function nodeState(node: objects.Node): NodeState {
 
 async function nodesOf(kube: Kube): Promise<Map<string, NodeState>> {
   const nodes = new Map<string, NodeState>();
+  // A label can be lost, but a kubelet always reports its static pods.
+  const servers = await kube.list<objects.Pod>(`${SYSTEM}/pods`, { labelSelector: 'component=kube-apiserver' });
+  const serving = new Set(servers.filter(objects.isStatic).map(({ spec }) => spec.nodeName));
   for await (const page of kube.pages<objects.Node>(objects.NODES)) {
-    for (const node of page) nodes.set(node.metadata.name, nodeState(node));
+    for (const node of page.map(nodeState))
+      nodes.set(node.name, { ...node, controlPlane: node.controlPlane || serving.has(node.name) });
   }
   return nodes;
 }

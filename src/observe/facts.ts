@@ -105,5 +105,7 @@ export interface Facts extends RecoveryFacts {
   manifests: Partial<Record<StaticPod, { generated: string; actual?: string }>>;
   /** Set when the kubelet's base configuration is not as kubeadm wrote it. */
   editedKubeletConfig?: { generated: string; actual?: string };
+  /** containerd's configuration without its logins. */
+  containerdSettings?: string;
   driftedSysctls: string[];
 }

@@ -2,6 +2,7 @@ import type { Problem } from '../base/errors.js';
 import type { Host } from '../cluster/settings.js';
 import type { Taint } from '../kube/objects.js';
 import type { EtcdRoute } from './access.js';
+import type { Holdings } from './holdings.js';
 import type { CalicoNode, CalicoState } from './calico.js';
 import type { AddonState } from './addons.js';
 import type { Facts } from './facts.js';
@@ -110,6 +111,8 @@ export interface Observed {
   /** Absent when no API server answers. */
   cluster?: ClusterState;
   apiProblem?: Problem;
+  /** Read only for the nodes that a plan empties. */
+  holdings?: Holdings;
   etcd: EtcdState;
   /** This machine's, in milliseconds. */
   time: number;

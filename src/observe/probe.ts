@@ -146,6 +146,7 @@ export function parseProbe(output: string, receivedAt: number): Facts {
     images: report.lines('images'),
     manifests: report.group('generated', (text, name) => ({ generated: text, actual: report.raw(`manifest:${name}`) })),
     editedKubeletConfig: generated === undefined || generated === actual ? undefined : { generated, actual },
+    containerdSettings: report.raw('containerd-settings'),
     driftedSysctls: report.all('sysctl-drift'),
   };
 }

@@ -46,10 +46,8 @@ async function open(intent: RestoreIntent, prefix: string, password: () => strin
 /** Reads only the files and secrets that this command needs. */
 export async function backupMaterials(intent: Intent, { etcd }: Settings, given?: string): Promise<Partial<Materials>> {
   const own = (): string | undefined => usable(revealSecret(etcd.backup?.password, SETTING));
-  if (intent.action === 'backup') {
-    await checkTarget(intent.to);
-    return { backupPassword: usable(given) ?? own() };
-  }
+  if (intent.action === 'backup') await checkTarget(intent.to);
+  if (intent.action === 'backup' || intent.action === 'reset') return { backupPassword: usable(given) ?? own() };
   const schedulePassword = etcd.backup?.schedule === undefined ? undefined : own();
   const opens = intent.action === 'restore' && etcd.mode !== 'external';
   return { schedulePassword, backup: opens ? await open(intent, etcd.prefix, () => given ?? own()) : undefined };

@@ -20,15 +20,15 @@ const MOST_ROUNDS = 4;
 /** After a longer wait for an answer, the cluster is looked at again. */
 const FRESH_MS = 2000;
 
-function previewOf({ steps, problems, warnings }: Plan): Preview {
-  return { steps: steps.map(describeStep), problems, warnings };
+function previewOf({ steps, problems, warnings, losses }: Plan): Preview {
+  return { steps: steps.map(describeStep), problems, warnings, losses };
 }
 
 /** Observes and plans, and changes nothing. */
 export function preview(cluster: Cluster, intent: Intent, options: ConnectOptions = {}): Promise<Preview> {
   return withSession(cluster, options, async (session) => {
     session.limitOf(intent);
-    return previewOf(session.plan(intent, await session.observeFor(intent)));
+    return previewOf(await session.plan(intent, await session.observeFor(intent)));
   });
 }
 

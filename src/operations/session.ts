@@ -9,6 +9,7 @@ import { settingsOf, type Host, type Settings } from '../cluster/settings.js';
 import { readAddons } from '../components/addons/contents.js';
 import type { Materials } from '../components/machine.js';
 import { Access } from '../observe/access.js';
+import { observeHoldings } from '../observe/holdings.js';
 import { observe } from '../observe/observe.js';
 import type { Observed } from '../observe/observed.js';
 import type { Intent } from '../plan/intent.js';
@@ -19,6 +20,7 @@ import { targetOf } from '../ssh/target.js';
 import type { ConnectOptions } from './types.js';
 
 const DEFAULT_CONCURRENCY = 64;
+const ACTIONS: Intent['action'][] = ['apply', 'remove', 'reset', 'backup', 'restore', 'recover', 'renew-certs'];
 
 function materialsOf({ etcd, artifacts }: Settings): Materials {
   const read = (path: string | undefined, setting: string): string | undefined =>
@@ -91,6 +93,11 @@ export class Session {
 
   /** A limited reset may be a removal, which the other nodes' proxies must hear of. */
   async observeFor(intent: Intent): Promise<Observed> {
+    // A program in JavaScript may pass any text.
+    if (!ACTIONS.includes(intent.action)) {
+      const message = `There is no action ${JSON.stringify(intent.action)}.`;
+      throw new Refusal([{ code: 'usage', message, next: `Use one of ${ACTIONS.join(', ')}.` }]);
+    }
     await (this.gathered ??= this.gather(intent));
     if (intent.action === 'backup') return this.observe(intent, new Set());
     return this.observe(intent, intent.action === 'reset' ? undefined : this.limitOf(intent));
@@ -103,15 +110,27 @@ export class Session {
     const bundle = ['apply', 'restore', 'recover'].includes(action) ? settings.artifacts?.bundle : undefined;
     if (bundle !== undefined)
       this.materials.bundle = await (await import('./bundle.js')).openBundle(bundle, options.signal);
-    if (action !== 'backup' && action !== 'restore' && !(action === 'apply' && settings.etcd.backup)) return;
+    const mayEncrypt = action === 'apply' || (intent.action === 'reset' && intent.backup !== false);
+    if (
+      action !== 'backup' &&
+      action !== 'restore' &&
+      !(mayEncrypt && (settings.etcd.backup ?? options.backupPassword))
+    )
+      return;
     const { backupMaterials } = await import('./backup-materials.js');
     const found = await attempt(backupMaterials(intent, settings, options.backupPassword));
     if (found instanceof Failure) throw new Refusal([found.problem]);
     Object.assign(this.materials, found);
   }
 
-  plan(intent: Intent, observed: Observed): Plan {
-    return plan(this.cluster, observed, { intent, limit: this.limitOf(intent), materials: this.materials });
+  /** Pods and volumes are many, so they are read only once a plan is known to empty nodes, which is then made again. */
+  async plan(intent: Intent, observed: Observed): Promise<Plan> {
+    const request = { intent, limit: this.limitOf(intent), materials: this.materials };
+    const first = plan(this.cluster, observed, request);
+    if (first.vacated.length === 0 || first.problems.length > 0) return first;
+    const holdings = await attempt(observeHoldings(this.access.kube(first.apiServers), first.vacated));
+    if (holdings instanceof Failure) return { ...first, steps: [], problems: [holdings.problem] };
+    return plan(this.cluster, { ...observed, holdings }, request);
   }
 
   close(): void {

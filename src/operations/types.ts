@@ -1,4 +1,5 @@
 import type { Problem } from '../base/errors.js';
+import type { Loss } from '../plan/losses.js';
 import type { Emit, StepInfo } from '../runner/events.js';
 
 export type { Intent } from '../plan/intent.js';
@@ -22,6 +23,8 @@ export interface Preview {
   /** With any of these, the plan is refused. */
   problems: Problem[];
   warnings: Problem[];
+  /** What the steps delete, strand or take out of service. */
+  losses: Loss[];
 }
 
 export interface ChangeOptions extends ConnectOptions {

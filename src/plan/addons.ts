@@ -5,16 +5,19 @@ import { hasRole } from '../cluster/settings.js';
 import { downloadsOf, helmProgram, helmVersionFor } from '../components/addons/artifacts.js';
 import { storePath, type Program } from '../components/component.js';
 import type { Machine } from '../components/machine.js';
+import { titleOf as objectTitle } from '../kube/resources.js';
 import type { AddonRecord } from '../observe/addons.js';
 import { deployAddon } from '../procedures/addons/deploy.js';
 import type { HelmPlace } from '../procedures/addons/helm.js';
 import { awaitPodNetwork } from '../procedures/addons/network.js';
+import { holdsData } from '../procedures/addons/objects.js';
 import { removeAddon } from '../procedures/addons/remove.js';
 import { fetchAddon } from '../procedures/addons/sources.js';
 import { stage } from '../procedures/stage.js';
 import { remarksOn, reviewAddons, type Review } from './addon-review.js';
 import { bundledVersion } from './bundled-versions.js';
 import { summarise, type After } from './draft.js';
+import type { Loss } from './losses.js';
 import type { ApplyIntent } from './intent.js';
 import type { World } from './world.js';
 
@@ -113,6 +116,15 @@ class AddonSteps {
         after: [...this.cluster, ...dependants.map((each) => steps.get(each.name)), chart && this.stage()],
         run: (context) => removeAddon(context, this.helm, record),
       });
+      const fate = `is deleted with the add-on ${name}`;
+      this.world.draft.losses.push(
+        ...[...record.workloads, ...record.objects.filter((object) => !holdsData(object))].map((object): Loss => ({
+          kind: 'object',
+          host: null,
+          name: objectTitle(object),
+          fate,
+        })),
+      );
       steps.set(name, id);
     };
     records.forEach(place);

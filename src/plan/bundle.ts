@@ -57,8 +57,13 @@ function planImport(world: World, machine: Machine, bundle: Bundle, wanted: Impo
       next: 'Start containerd, or run apply with the version that the cluster runs; then upgrade.',
     });
   }
+  // What the runtime itself waits for, such as the wipe of an etcd, starts no pod here and cannot wait for the images.
+  const earlier = draft.ancestorsOf(runtime);
   const waiting = draft.steps.filter(
-    (step) => !['download', 'prepare'].includes(step.phase) && (joined || (step.host ?? host) === host),
+    (step) =>
+      !['download', 'prepare'].includes(step.phase) &&
+      (joined || (step.host ?? host) === host) &&
+      !earlier.has(step.id),
   );
   const id = draft.add(host, {
     name: 'images',
@@ -69,11 +74,8 @@ function planImport(world: World, machine: Machine, bundle: Bundle, wanted: Impo
     after: isDown ? draft.tail(host) : [runtime],
     run: (context) => importImages(context, host, bundle, wanted),
   });
-  if (isDown || waiting[0] === undefined) return;
+  if (isDown) return;
   for (const step of waiting) step.after.push(id);
-  // A plan is shown in the order of its steps.
-  const latest = Math.max(...draft.steps.map((step, index) => (step.id === runtime ? index + 1 : 0)));
-  draft.steps.splice(Math.max(draft.steps.indexOf(waiting[0]), latest), 0, ...draft.steps.splice(-1));
 }
 
 /** `bundle create` sees only the file, so it must be told what the hosts are and what the cluster runs. */
@@ -118,6 +120,7 @@ export function planBundle(world: World, bundle: Bundle): void {
     const keep = fullNames([...needed, ...current, ...index.images.map(({ name }) => name)]);
     if (images.length > 0) planImport(world, machine, bundle, { images, keep });
   }
+  draft.putInOrder();
   if (missing.size === 0) return;
   const problem = incomplete([...missing], creationOptions(world));
   draft.problems.push({ ...problem, ...world.cluster.locate(['artifacts', 'bundle']) });

@@ -92,6 +92,7 @@ export class ControlPlanes {
     ];
     const roll = {
       ...{ machine, record, change, regenerate, takesEtcdDown, node },
+      wasUp: ailment === undefined,
       renewCertificates: from !== to,
       keys: { hosts: controlPlanesOf(this.world).map((other) => other.name), mayCreate: createdKey },
       irreversible: this.crossesEtcdMinor(machine, before, record),
@@ -122,7 +123,7 @@ export class ControlPlanes {
       async run(context) {
         if (issuer) await issueEtcdClient(context, machine.name, issuer.name);
         const work = (): Promise<void> => rollControlPlane(context, roll);
-        await (node?.upgrades ? releasingOnFailure(context, machine.name, work) : work());
+        await (node?.drainReason ? releasingOnFailure(context, machine.name, work) : work());
       },
     });
   }

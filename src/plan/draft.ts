@@ -7,6 +7,7 @@ import type { Installed } from '../observe/facts.js';
 import type { Context } from '../procedures/context.js';
 import { fetchArtifact } from '../procedures/stage.js';
 import type { Step } from '../runner/step.js';
+import type { Loss } from './losses.js';
 
 /** Step ids to wait for. */
 export type After = (string | undefined)[];
@@ -31,11 +32,15 @@ export class Draft {
   readonly downloads: Fetchable[] = [];
   /** With a bundle: Kubernetes' images for each host that is installed or upgraded. */
   readonly images = new Map<string, string[]>();
+  /** The nodes whose pods go. */
+  readonly vacated = new Map<string, 'drained' | 'removed'>();
+  /** What steps delete that `lossesOf` cannot tell from the nodes. */
+  readonly losses: Loss[] = [];
   continues = false;
   together = 0;
   /** The last restart outside a rollout, for the next such one to wait for. */
   lastRestart: string | undefined;
-  private readonly ids = new Set<string>();
+  private readonly byId = new Map<string, Step<Context>>();
   private readonly states = new Map<string, { installed: Installed; staged: string[] }>();
   private readonly latest = new Map<string, string[]>();
 
@@ -43,15 +48,36 @@ export class Draft {
   add(host: string | null, { name, after = [], ...step }: StepDraft): string {
     // A slash cannot be part of a host's name, so no host's step can be taken for one of the cluster.
     const id = host === null ? name : `${host}/${name}`;
-    this.ids.add(id);
-    this.steps.push({
+    const added = {
       ...step,
       id,
       host,
       diff: step.diff || undefined,
       after: [...new Set(after.filter((other) => other !== undefined))],
-    });
+    };
+    this.byId.set(id, added);
+    this.steps.push(added);
     return id;
+  }
+
+  /** The step and all that it waits for, directly or not. */
+  ancestorsOf(id: string | undefined): Set<string> {
+    const found = new Set(id === undefined ? [] : [id]);
+    for (const each of found) for (const other of this.byId.get(each)?.after ?? []) found.add(other);
+    return found;
+  }
+
+  /** Moves steps up to just before the first that waits for them. A plan is shown and run in the order of its steps. */
+  putInOrder(): void {
+    const placed = new Set<Step<Context>>();
+    const place = (step: Step<Context> | undefined): void => {
+      if (!step || placed.has(step)) return;
+      for (const other of step.after) place(this.byId.get(other));
+      placed.add(step);
+    };
+    this.steps.forEach(place);
+    this.steps.length = 0;
+    for (const step of placed) this.steps.push(step);
   }
 
   /** Adds a step at the end of the host's own chain. */
@@ -76,7 +102,7 @@ export class Draft {
       .filter((program) => !machine.facts.staged.includes(storePath(program)))
       .map(({ artifact }) => {
         const name = `fetch-${artifact.name}-${artifact.version}-${artifact.arch}`;
-        if (this.ids.has(name)) return name;
+        if (this.byId.has(name)) return name;
         this.downloads.push(artifact);
         const title = `Fetch ${artifact.name} ${artifact.version}`;
         return this.add(null, {

@@ -1,3 +1,4 @@
+import { hasRole } from '../cluster/settings.js';
 import { installedVersion } from './node-update.js';
 import type { Versions } from './skew.js';
 import { isEtcdMember, isJoined, type World } from './world.js';
@@ -8,7 +9,8 @@ export function fleetOf(world: World, leaving: ReadonlySet<string>): Versions[] 
   const members = new Map(
     settings.etcd.mode === 'external' ? [] : observed.etcd.members.map((member) => [member.name, member]),
   );
-  return world.hosts.flatMap(({ host: { name } }): Versions[] => {
+  return world.hosts.flatMap(({ host }): Versions[] => {
+    const { name } = host;
     const machine = world.machine(name);
     const node = observed.cluster?.nodes.get(name);
     if (leaving.has(name) && !node?.ready) return [];
@@ -17,7 +19,7 @@ export function fleetOf(world: World, leaving: ReadonlySet<string>): Versions[] 
         {
           name,
           changeable: false,
-          apiServer: node?.controlPlane ? node.version : undefined,
+          apiServer: node?.controlPlane || hasRole(host, 'control-plane') ? node?.version : undefined,
           kubelet: node?.version,
           etcd: members.get(name)?.version,
         },

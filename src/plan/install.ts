@@ -57,11 +57,13 @@ export function founderOf(world: World): Machine | undefined {
     const message = `No control plane that answers has a cluster, and ${nameList(silent.map(({ host }) => host))}, which may have one, cannot be asked.`;
     draft.problems.push({ code: 'cluster-unknown', message, next: 'Bring it back, or take it out of the file.' });
   } else if (survivors.length > 0) {
-    const message = `${nameList(survivors)} still ${survivors.length > 1 ? 'belong' : 'belongs'} to a cluster whose control planes are gone; a new one would strand its workloads.`;
+    const message = `${nameList(survivors)} still ${survivors.length > 1 ? 'belong' : 'belongs'} to a cluster, but no control plane of the file has it; a new one would strand its workloads.`;
+    const blank = machines.filter((machine) => hasRole(machine, 'control-plane') && !machine.facts.record);
     draft.problems.push({
       code: 'cluster-survivors',
       message,
-      next: 'Run kubewright etcd restore FILE with its backup, or kubewright reset to start over.',
+      evidence: blank.slice(0, 3).map(({ name, address }) => `${name}: the host at ${address} is blank`),
+      next: "Check the control planes' addresses in the file. If those machines are really lost, run kubewright etcd restore FILE with a backup; without one, kubewright reset starts over.",
     });
   } else if (!founder || !world.inLimit(founder.name)) {
     draft.problems.push({

@@ -1,4 +1,9 @@
-export interface ApplyIntent {
+interface Consent {
+  /** Go ahead although a bare pod or a local volume is lost. */
+  allowDataLoss?: boolean;
+}
+
+export interface ApplyIntent extends Consent {
   action: 'apply';
   /** A host pattern. */
   limit?: string;
@@ -8,7 +13,7 @@ export interface ApplyIntent {
   only?: 'install' | 'scale' | 'upgrade';
 }
 
-export interface RemoveIntent {
+export interface RemoveIntent extends Consent {
   action: 'remove';
   /** Names or addresses. */
   hosts: string[];
@@ -17,8 +22,10 @@ export interface RemoveIntent {
   keepHosts?: boolean;
 }
 
-export interface ResetIntent {
+export interface ResetIntent extends Consent {
   action: 'reset';
+  /** False leaves out the backup that comes before etcd's data is deleted. */
+  backup?: boolean;
   limit?: string;
   wipeEtcd?: boolean;
 }

@@ -9,6 +9,7 @@ import { drain } from '../procedures/drain.js';
 import { isWorking } from '../procedures/health.js';
 import { updateNode, type NodeWork } from '../procedures/node-update.js';
 import { releasingOnFailure, uncordon } from '../procedures/nodes.js';
+import { fixedSettingProblems, settingChanges, staleCheckpoints } from './blast-radius.js';
 import { summarise, type After } from './draft.js';
 import { installedVersion } from './installed.js';
 import type { Stage } from './stages.js';
@@ -21,6 +22,8 @@ export interface NodeUpdate extends NodeWork {
   machine: Machine;
   /** Whether the kubelet's or the runtime's version changes, which needs an empty node. */
   upgrades: boolean;
+  /** Why the node must be empty, if it must. */
+  drainReason?: string;
   /** Whether it must wait its turn. */
   disturbs: boolean;
 }
@@ -60,10 +63,20 @@ export function nodeUpdateOf(world: World, machine: Machine, stopover?: Stage): 
   const moves = (program: 'kubelet' | 'containerd'): boolean =>
     (installedVersion(before, program) ?? installedVersion(after, program)) !== installedVersion(after, program);
   const upgrades = moves('kubelet') || moves('containerd');
+  const altered = settingChanges(
+    machine,
+    before,
+    changes.map(({ component }) => component),
+  );
+  draft.problems.push(...fixedSettingProblems(machine, altered));
+  const risky = altered.filter(({ radius }) => radius !== 'live').map(({ of, name }) => `${of}'s ${name} changes`);
   return {
     machine,
     changes,
     upgrades,
+    drainReason: upgrades ? 'its kubelet or runtime is upgraded' : summarise(risky) || undefined,
+    checkpoints: staleCheckpoints(altered),
+    wasReady: world.observed.cluster?.nodes.get(machine.name)?.ready,
     newKubelet: moves('kubelet'),
     restoresConfig: edited !== undefined,
     version: installedVersion(after, 'kubelet') ?? settings.kubernetes.version,
@@ -73,7 +86,7 @@ export function nodeUpdateOf(world: World, machine: Machine, stopover?: Stage): 
 
 /** Refuses early to drain a node whose pods can never be evicted. */
 export function drainStep(
-  { draft, observed, settings }: World,
+  { draft, observed, settings, mayLoseData = false }: World,
   host: string,
   options: { name: string; reason: string; after: After },
 ): string | undefined {
@@ -93,11 +106,12 @@ export function drainStep(
       next: 'Add replicas or relax the budget. To bypass it, set upgrade.drain.whenBlocked to delete.',
     });
   }
+  if (!draft.vacated.has(host)) draft.vacated.set(host, 'drained');
   return draft.chain(host, {
     ...options,
     title: 'Cordon and drain the node',
     phase: 'drain',
-    run: (context) => drain(context, host),
+    run: (context) => drain(context, host, mayLoseData),
   });
 }
 
@@ -114,13 +128,11 @@ export function uncordonStep({ draft }: World, host: string, name: string, reaso
 /** Drains the node if the update needs it, adds the step that `work` plans, and releases the node. Gives the last step. */
 export function aroundDrain(
   world: World,
-  { machine: { name: host }, upgrades }: NodeUpdate,
+  { machine: { name: host }, drainReason: reason }: NodeUpdate,
   { suffix, after }: Turn,
   work: () => string | undefined,
 ): string | undefined {
-  const drained = upgrades
-    ? drainStep(world, host, { name: `drain${suffix}`, reason: 'its kubelet or runtime is upgraded', after })
-    : undefined;
+  const drained = reason === undefined ? undefined : drainStep(world, host, { name: `drain${suffix}`, reason, after });
   const updated = work();
   const node = world.observed.cluster?.nodes.get(host);
   const ours = node?.cordonedByUs === true || (drained !== undefined && node?.cordoned === false);

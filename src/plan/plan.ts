@@ -3,12 +3,16 @@ import type { Settings } from '../cluster/settings.js';
 import type { EtcdRoute, Place } from '../observe/access.js';
 import type { Context } from '../procedures/context.js';
 import type { Step } from '../runner/step.js';
+import type { Loss } from './losses.js';
 
 export interface Plan {
   steps: Step<Context>[];
   /** With any of these, there are no steps. */
   problems: Problem[];
   warnings: Problem[];
+  losses: Loss[];
+  /** The nodes whose pods go. Their losses are known only once what they hold has been observed. */
+  vacated: string[];
   settings: Settings;
   /** The control planes to reach the API through, the best first. */
   apiServers: Place[];

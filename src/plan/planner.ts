@@ -9,6 +9,7 @@ import { lockedProblem } from '../ssh/lock.js';
 import { narrowed, planApply } from './apply.js';
 import { planBundle } from './bundle.js';
 import type { Intent } from './intent.js';
+import { lossesOf, lossRefusals } from './losses.js';
 import type { Plan } from './plan.js';
 import { planBackup } from './recovery/backup.js';
 import { planRenewal } from './recovery/certificates.js';
@@ -48,13 +49,16 @@ export interface Request {
 
 /** What it takes to do as asked. A pure function: it reads no file and opens no connection. */
 export function plan(cluster: Cluster, observed: Observed, { intent, limit, materials }: Request): Plan {
-  const whole = worldOf(cluster, observed, materials, limit);
+  const mayLoseData = 'allowDataLoss' in intent && intent.allowDataLoss;
+  const whole = { ...worldOf(cluster, observed, materials, limit), mayLoseData };
   const world = intent.action === 'apply' ? narrowed(whole, intent) : whole;
   const { draft, machines, settings } = world;
   const held = machines.find(({ facts }) => facts.lockHolder !== undefined);
   if (held) draft.problems.push(lockedProblem(held.name, held.facts.lockHolder ?? ''));
   else planFor(world, intent);
 
+  const losses = lossesOf(world);
+  draft.problems.push(...lossRefusals(losses, world));
   const { problems, warnings, continues, together } = draft;
   const steps = problems.length > 0 ? [] : draft.steps;
   const changed = new Set(steps.map(({ host }) => host));
@@ -65,7 +69,8 @@ export function plan(cluster: Cluster, observed: Observed, { intent, limit, mate
   const founder = steps.find(({ id }) => id.endsWith('/init'))?.host;
   const byName = (left: Machine, right: Machine): number => (left.name < right.name ? -1 : 1);
   return {
-    ...{ steps, problems, warnings, settings, continues, together },
+    ...{ steps, problems, warnings, losses, settings, continues, together },
+    vacated: [...draft.vacated.keys()],
     apiServers: controlPlanes
       .filter(({ facts }) => !facts.superseded)
       .toSorted(

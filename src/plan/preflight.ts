@@ -156,6 +156,12 @@ function identity(world: World, machine: Machine): Problem[] {
         next: 'Run that reset or remove again first.',
       },
     ];
+  const lost = facts.record?.nodeAddresses.find((address) => !facts.interfaces.some((own) => own.address === address));
+  if (lost !== undefined) {
+    const message = `${host} no longer has the address ${lost}, at which the cluster knows it.`;
+    const next = `Give it that address back. To move it, run kubewright remove ${host}, then apply.`;
+    return [{ code: 'address-not-owned', host, message, next }];
+  }
   if (facts.record && !isSame(addresses, facts.record.nodeAddresses)) {
     return [
       {

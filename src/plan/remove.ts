@@ -1,7 +1,8 @@
 import type { Problem } from '../base/errors.js';
 import { removalOrder } from '../cluster/quorum.js';
-import { isNode } from '../cluster/settings.js';
+import { hasRole, isNode } from '../cluster/settings.js';
 import { apiProxyComponent } from '../components/api-proxy.js';
+import { backupDirectory, backupPrefix } from '../components/backup.js';
 import type { Machine } from '../components/machine.js';
 import { NODES } from '../kube/objects.js';
 import type { Place } from '../observe/access.js';
@@ -10,13 +11,14 @@ import { noteInCluster } from '../procedures/cluster-config.js';
 import type { Context } from '../procedures/context.js';
 import { uninstallEtcd } from '../procedures/dedicated-etcd.js';
 import { describeMembers, memberAt, removeMember } from '../procedures/etcd-members.js';
+import { moveBackups } from '../procedures/recovery/move-backups.js';
 import { resetHost, retireApiServer } from '../procedures/reset.js';
 import type { After } from './draft.js';
 import { drainStep } from './node-update.js';
 import { foreignCluster } from './ownership.js';
 import { componentStep } from './prepare.js';
 import { nameList } from './skew.js';
-import { isJoined, type World } from './world.js';
+import { controlPlanesOf, isJoined, type World } from './world.js';
 
 export interface Departure {
   observation: HostObservation;
@@ -113,6 +115,26 @@ function resettable(world: World, { host }: HostObservation): Machine | undefine
   return machine?.facts.record && !foreignCluster(world, machine) ? machine : undefined;
 }
 
+function planBackupMove(world: World, { name: from, facts }: Machine, after: After): void {
+  const hasSaved = 'backup' in facts.installed.components || facts.backups.some(({ scheduled }) => scheduled);
+  const heir = [...controlPlanesOf(world), ...world.machines].find(
+    (machine) =>
+      hasRole(machine, 'control-plane') &&
+      world.draft.vacated.get(machine.name) !== 'removed' &&
+      !world.observed.hosts.get(machine.name)?.stray,
+  );
+  if (!hasSaved || !heir) return;
+  const move = { from, to: heir.name, directory: backupDirectory(world.settings), prefix: backupPrefix(from, world) };
+  world.draft.chain(from, {
+    name: 'move-backups',
+    title: `Move its backups to ${heir.name}`,
+    reason: "they hold the cluster's keys",
+    phase: 'remove',
+    after,
+    run: (context) => moveBackups(context, move),
+  });
+}
+
 function planDeparture(world: World, { observation, etcdOnly, kept }: Departure, after: After): After {
   const { draft, observed } = world;
   const { name } = observation.host;
@@ -121,6 +143,7 @@ function planDeparture(world: World, { observation, etcdOnly, kept }: Departure,
   const step = { reason: etcdOnly ? 'it no longer has the role etcd' : 'the host is leaving', phase: 'remove', after };
   if (!etcdOnly && machine?.facts.membership === 'joined')
     drainStep(world, name, { name: 'drain', reason: step.reason, after });
+  if (!etcdOnly && !kept && machine) planBackupMove(world, machine, after);
   if (!etcdOnly && machine?.facts.controlPlane && machine.facts.membership === 'joined') {
     draft.chain(name, {
       ...step,
@@ -174,6 +197,8 @@ function planDeparture(world: World, { observation, etcdOnly, kept }: Departure,
 
 /** Takes hosts out one after another, those that are down first. */
 export function planDepartures(world: World, departures: Departure[], first: After): After {
+  for (const { observation, etcdOnly } of departures)
+    if (!etcdOnly) world.draft.vacated.set(observation.host.name, 'removed');
   const isUp = ({ observation }: Departure): number =>
     Number(departingMember(world, observation)?.health === 'healthy');
   return departures

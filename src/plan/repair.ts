@@ -5,6 +5,7 @@ import type { Machine } from '../components/machine.js';
 import { osComponent } from '../components/os.js';
 import type { ControlPlaneRecord } from '../observe/records.js';
 import { staticPodsOf } from '../procedures/join.js';
+import { fixedSettingProblems, settingChanges } from './blast-radius.js';
 import { ControlPlanes } from './control-plane.js';
 import { planEtcdUpdate } from './etcd-update.js';
 import { installedVersion, nodeComponents } from './node-update.js';
@@ -57,10 +58,11 @@ function mendServices(world: World, machine: Machine): void {
     ...nodeComponents(asItIs, machine).slice(0, 2),
   ]) {
     const stopped = component.units.some(({ name }) => !installed.units[name]?.active);
-    if (stopped || !(API_PORT in listening))
-      draft.gather(machine.name, [
-        componentStep(world, machine, component, { after: draft.tail(machine.name), suffix: '-mend', atOnce: true }),
-      ]);
+    if (!stopped && API_PORT in listening) continue;
+    draft.problems.push(...fixedSettingProblems(machine, settingChanges(machine, installed, [component])));
+    draft.gather(machine.name, [
+      componentStep(world, machine, component, { after: draft.tail(machine.name), suffix: '-mend', atOnce: true }),
+    ]);
   }
 }
 

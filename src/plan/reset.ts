@@ -7,6 +7,7 @@ import { resetHost } from '../procedures/reset.js';
 import type { After } from './draft.js';
 import type { ResetIntent } from './intent.js';
 import { foreignCluster } from './ownership.js';
+import { lastBackupStep } from './recovery/backup.js';
 import { planShrink } from './shrink.js';
 import { nameList } from './skew.js';
 import { planWipe, snapshotStep } from './wipe.js';
@@ -48,7 +49,7 @@ function keysStep({ draft, machines }: World): string | undefined {
   });
 }
 
-function planTeardown(world: World, targets: HostObservation[], wipeEtcd: boolean): void {
+function planTeardown(world: World, targets: HostObservation[], { wipeEtcd, backup = true }: ResetIntent): void {
   const { draft, settings, observed } = world;
   const { mode, prefix } = settings.etcd;
   const members = world.machines.filter((machine) => isEtcdMember(world, machine));
@@ -68,17 +69,17 @@ function planTeardown(world: World, targets: HostObservation[], wipeEtcd: boolea
     const holdsData = world.machines.some(
       ({ name, facts }) => world.inLimit(name) && facts.record && facts.etcdData && facts.membership !== 'resetting',
     );
-    if (wipeEtcd && holdsData && observed.etcd.health !== 'healthy') {
+    if ((wipeEtcd || backup) && holdsData && observed.etcd.health !== 'healthy') {
       draft.warnings.push({
         code: 'etcd-unavailable',
-        message: 'etcd has no quorum, so no snapshot can be saved before its data goes with its hosts.',
+        message: 'etcd has no quorum, so no backup can be saved before its data goes with its hosts.',
       });
     }
-    resetSteps(
-      world,
-      targets,
-      wipeEtcd && holdsData && observed.etcd.health === 'healthy' ? [snapshotStep(world, [keysStep(world)])] : [],
-    );
+    const answers = holdsData && observed.etcd.health === 'healthy';
+    resetSteps(world, targets, [
+      answers && backup ? lastBackupStep(world) : undefined,
+      answers && wipeEtcd ? snapshotStep(world, [keysStep(world)]) : undefined,
+    ]);
     return;
   }
   const resets = resetSteps(world, targets, [keysStep(world)]);
@@ -91,7 +92,8 @@ function planTeardown(world: World, targets: HostObservation[], wipeEtcd: boolea
     });
 }
 
-export function planReset(world: World, { wipeEtcd = false }: ResetIntent): void {
+export function planReset(world: World, intent: ResetIntent): void {
+  const { wipeEtcd } = intent;
   const { draft, hosts, running, settings } = world;
   const chosen = hosts.filter(({ host }) => world.inLimit(host.name));
   const standing = hosts.filter((observation) => staysStanding(world, observation)).map(({ host }) => host);
@@ -140,6 +142,6 @@ export function planReset(world: World, { wipeEtcd = false }: ResetIntent): void
   planTeardown(
     world,
     chosen.filter(({ facts, problem }) => problem ?? facts?.record),
-    wipeEtcd,
+    intent,
   );
 }

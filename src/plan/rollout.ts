@@ -45,7 +45,7 @@ function planWorkers(world: World, updates: NodeUpdate[], suffix: string, first:
   ).entries()) {
     const done = batch.map((update) => planNodeUpdate(world, update, { suffix, after }));
     const run: StepDraft['run'] = async (context) => {
-      for (const { machine } of batch) await awaitNode(context, machine.name);
+      for (const { machine, wasReady } of batch) await awaitNode(context, machine.name, { wasReady });
     };
     after =
       done.length === 1

@@ -26,6 +26,7 @@ export interface World {
   /** Whether the run may change a host of the file. */
   inLimit: (name: string) => boolean;
   limited: boolean;
+  mayLoseData?: boolean;
   draft: Draft;
 }
 

@@ -25,6 +25,8 @@ export interface Roll {
   regenerate: StaticPod[];
   /** Whether a healthy etcd member restarts. */
   takesEtcdDown: boolean;
+  /** Whether the control plane served when the plan was made. */
+  wasUp: boolean;
   renewCertificates: boolean;
   keys: KeySources;
   irreversible: boolean;
@@ -103,7 +105,7 @@ export async function rollControlPlane(context: Context, roll: Roll): Promise<vo
     names: ['control-plane', ...scripts.names],
     apply: () => job(context, host, script.join('')),
     async verify(restored) {
-      await awaitControlPlane(context, place, staticPodsOf(record));
+      await awaitControlPlane(context, place, staticPodsOf(record), roll.wasUp && !restored);
       if (node) await verifyNode(context, host, node, restored);
       // Its kubelet may have had no API server to report to for a while.
       if (restored) await awaitNode(context, host, { finish: true });

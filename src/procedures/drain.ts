@@ -6,6 +6,7 @@ import {
   controllerOf,
   isEvictable,
   isReady,
+  isRunning,
   podPath,
   PODS,
   qualifiedName,
@@ -22,7 +23,6 @@ const CONTROLLER_LEASE = '/apis/coordination.k8s.io/v1/namespaces/kube-system/le
 
 const isDns = ({ metadata }: Pod): boolean =>
   metadata.namespace === 'kube-system' && metadata.labels?.['k8s-app'] === 'kube-dns';
-const isRunning = ({ status }: Pod): boolean => status.phase !== 'Succeeded' && status.phase !== 'Failed';
 
 async function podsOn(context: Context, node: string): Promise<Pod[]> {
   return (await context.kube.list<Pod>(PODS, { fieldSelector: `spec.nodeName=${node}` })).filter(
@@ -142,18 +142,20 @@ async function evictAll(context: Context, node: string): Promise<void> {
 }
 
 /** Cordons a node and moves its pods away through the eviction API. */
-export async function drain(context: Context, node: string): Promise<void> {
+export async function drain(context: Context, node: string, mayLoseData: boolean): Promise<void> {
   await cordon(context, node);
   await releasingOnFailure(context, node, async () => {
-    const unmanaged = (await podsOn(context, node)).filter((pod) => controllerOf(pod) === undefined).map(qualifiedName);
+    const unmanaged = (await podsOn(context, node))
+      .filter((pod) => controllerOf(pod) === undefined && !pod.metadata.deletionTimestamp)
+      .map(qualifiedName);
     if (unmanaged.length > 0) {
       const message = `Nothing will re-create these pods of ${node}: ${unmanaged.join(', ')}.`;
-      if (context.settings.upgrade.drain.unmanagedPods === 'fail') {
+      if (!mayLoseData && context.settings.upgrade.drain.unmanagedPods === 'fail') {
         throw new Failure({
           code: 'drain-blocked',
           host: node,
           message,
-          next: 'Delete them, or set upgrade.drain.unmanagedPods to delete.',
+          next: 'Move or delete them yourself, or add --allow-data-loss.',
         });
       }
       context.notice(message);

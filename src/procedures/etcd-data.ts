@@ -10,7 +10,7 @@ import type { Context } from './context.js';
 import { awaitEtcd, through } from './etcd-members.js';
 
 /** On this machine, where no reset deletes it. */
-function savedPath({ settings }: Context, ending: string): string {
+export function savedPath({ settings }: Context, ending: string): string {
   const time = new Date().toISOString().replace(/[-:]|\.\d+/g, '');
   return join(stateDirectory(), 'snapshots', `${settings.name}-${time}-${ending}`);
 }

@@ -31,7 +31,7 @@ async function journalOf(context: Context, host: string, units: string[]): Promi
 export async function awaitNode(
   context: Context,
   name: string,
-  options: { version?: string; finish?: boolean } = {},
+  options: { version?: string; wasReady?: boolean; finish?: boolean } = {},
 ): Promise<void> {
   let node: NodeState | undefined;
   await until(context, {
@@ -41,7 +41,7 @@ export async function awaitNode(
       node = await readNode(context, name);
       return (
         node !== undefined &&
-        isWorking(node, context.settings.network.plugin) &&
+        (options.wasReady ? node.ready : isWorking(node, context.settings.network.plugin)) &&
         node.version === (options.version ?? node.version)
       );
     },
@@ -134,16 +134,56 @@ export async function awaitKubeProxyOn(context: Context, node: string): Promise<
   if (synced === '') throw await podFailure(context, 'kube-proxy', await systemPods(context, 'kube-proxy', node));
 }
 
+const CRASH_LOOK_MS = 2000;
+
+/** An API server that crashes at once has its port open for a moment. The call throws once it has started three times. */
+function crashWatch(context: Context, host: string): () => Promise<void> {
+  const starts = new Set<string>();
+  let looked = Date.now();
+  return async () => {
+    if (Date.now() - looked < CRASH_LOOK_MS) return;
+    const logs = await inspect(context, host, 'kw_logs_of kube-apiserver');
+    looked = Date.now();
+    for (const [path] of logs.matchAll(/\/\S+/g)) starts.add(path);
+    if (starts.size >= 3)
+      throw new Failure({ code: 'control-plane-unhealthy', message: 'The API server keeps stopping.' });
+  };
+}
+
+/** The kubelet probes without credentials, and minutes later kills an API server that turns it away. */
+async function checkProbes({ access }: Context, place: Place): Promise<void> {
+  for (const path of ['/livez', '/readyz']) {
+    const { status } = await access.apiServer(place, 'anonymous').send({ path, timeoutMs: 10_000 });
+    if (status !== 401 && status !== 403) continue;
+    throw new Failure({
+      code: 'control-plane-unhealthy',
+      host: place.name,
+      message: `The API server answers the kubelet's probe of ${path} with ${status}, so the kubelet would kill it.`,
+      next: 'Let anonymous requests reach /livez and /readyz.',
+    });
+  }
+}
+
 /** Waits until a control plane's own static pods serve. */
-export async function awaitControlPlane(context: Context, place: Place, pods: StaticPod[]): Promise<void> {
+export async function awaitControlPlane(
+  context: Context,
+  place: Place,
+  pods: StaticPod[],
+  wasUp = false,
+): Promise<void> {
   context.activity('waiting for the static pods');
   await inspect(context, place.name, sh`for pod in ${pods}; do kw_await_pod "$pod"; done`);
   const server = context.access.apiServer(place);
+  // After a repair it may stop a few times while it waits for the other members of etcd.
+  const watch = wasUp ? crashWatch(context, place.name) : undefined;
   const ready = await attempt(
     until(context, {
       what: 'the API server',
       finish: true,
-      check: async () => (await server.send({ path: '/readyz', timeoutMs: 5000 })).status === 200,
+      async check() {
+        await watch?.();
+        return (await server.send({ path: '/readyz', timeoutMs: 5000 })).status === 200;
+      },
       explain: () =>
         new Failure({
           code: 'control-plane-unhealthy',
@@ -151,7 +191,7 @@ export async function awaitControlPlane(context: Context, place: Place, pods: St
         }),
     }),
   );
-  if (!(ready instanceof Failure)) return;
+  if (!(ready instanceof Failure)) return wasUp ? checkProbes(context, place) : undefined;
   context.log(ready.message);
   // Always fails, with the pod's last lines as the cause.
   await inspect(

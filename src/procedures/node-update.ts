@@ -13,17 +13,26 @@ export interface NodeWork {
   newKubelet: boolean;
   /** The kubelet's base configuration was edited by hand. */
   restoresConfig?: boolean;
+  /** Files of the kubelet that hold for its old settings only. */
+  checkpoints?: string[];
+  /** Then it must be Ready again, whoever provides its pod network. */
+  wasReady?: boolean;
 }
 
 /** kubeadm brings the kubelet's base configuration up to date, and needs the API for it. */
-export function kubeletConfigScript({ newKubelet, restoresConfig }: NodeWork): string {
+export function kubeletConfigScript({ newKubelet, restoresConfig, checkpoints = [] }: NodeWork): string {
   const copy = `${RECORDS}/kubelet-config.yaml`;
   const begin = sh`kw_begin kubelet\nkw_keep ${KUBELET_CONFIG}\nkw_keep ${copy}\n`;
   const restore = restoresConfig ? sh`kw_write ${KUBELET_CONFIG} 644 <${copy}\n` : '';
   const renew = newKubelet
     ? sh`kubeadm upgrade node phase kubelet-config\nkw_write ${copy} 600 <${KUBELET_CONFIG}\n`
     : '';
-  return restore || renew ? begin + restore + renew : '';
+  // A kubelet that still ran would write them again. They are kept, because the old settings need the old ones.
+  const forget =
+    checkpoints.length > 0
+      ? sh`systemctl stop kubelet.service\nfor path in ${checkpoints}; do kw_keep "$path"; rm -f "$path"; done\n`
+      : '';
+  return restore || renew || forget ? begin + restore + renew + forget : '';
 }
 
 export function restartsNode({ changes }: NodeWork): boolean {
@@ -34,7 +43,11 @@ export async function verifyNode(context: Context, host: string, work: NodeWork,
   if (!restartsNode(work)) return;
   context.activity('waiting for the kubelet');
   await inspect(context, host, 'kw_await_kubelet');
-  await awaitNode(context, host, { version: restored ? undefined : work.version, finish: true });
+  await awaitNode(context, host, {
+    version: restored ? undefined : work.version,
+    wasReady: work.wasReady,
+    finish: true,
+  });
 }
 
 export function updateNode(context: Context, host: string, work: NodeWork): Promise<void> {

@@ -363,7 +363,7 @@ describe('reset', () => {
     );
     const { exitCode, error, done } = await rig.change(['reset']);
     expect([exitCode, error]).toMatchObject([1, { code: 'mount-busy', host: 'w1', evidence: [volume] }]);
-    expect(done.sort()).toEqual(['cp1/reset', 'w2/reset']);
+    expect(done.sort()).toEqual(['backup', 'cp1/reset', 'w2/reset']);
     expect(await rig.on('w1', 'cat /tmp/data/file; systemctl stop user')).toBe('precious');
     expect(await codesOf()).toContain('w1 reset-unfinished');
   });

@@ -110,6 +110,7 @@ beforeAll(async () => {
       publicKey: readFileSync(rig.path('key.pub'), 'utf8'),
       cloud: { resourceManager: manager.url, dnsSuffix: 'cloudapp.test' },
       ingress: {},
+      ...{ bastion: { allow: ['203.0.113.0/24'] }, api: { allow: ['203.0.113.0/24'] } },
       pools: {
         master: { count: 1, roles: ['control-plane'] },
         node: { count: 1, labels: { tier: 'web' }, disks: [{ sizeGb: 32, mount: '/var/lib/data' }] },

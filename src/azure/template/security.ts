@@ -1,3 +1,4 @@
+import { Refusal } from '../../base/errors.js';
 import type { Pool } from '../../cluster/azure/pools.js';
 import { refer, type Named, type Resource } from '../resource.js';
 import type { Site } from './site.js';
@@ -44,8 +45,24 @@ function securityGroup(name: string, openings: Opening[]): Resource {
   return { kind: 'networkSecurityGroups', name: `${name}-nsg`, needs, body: { properties: { securityRules } } };
 }
 
+function rangesFor({ azure }: Site, part: 'bastion' | 'api'): string[] {
+  const allow = azure[part]?.allow;
+  if (allow) return allow;
+  const parts = [
+    ...(azure.bastion?.allow ? [] : ['bastion']),
+    ...((azure.api?.allow ?? azure.api?.privateAddress) ? [] : ['api']),
+  ];
+  throw new Refusal(
+    parts.map((each) => ({
+      code: 'azure-settings',
+      message: `Nothing says who may reach ${each === 'api' ? 'the API' : 'SSH on the bastion'} from the internet.`,
+      next: `Set azure.${each}.allow to your own ranges, such as [203.0.113.0/24]; [0.0.0.0/0] admits everyone.`,
+    })),
+  );
+}
+
 export function bastionSecurity(site: Site): Resource {
-  const from = site.azure.bastion?.allow ?? 'Internet';
+  const from = rangesFor(site, 'bastion');
   return securityGroup(`${site.name}-bastion`, [{ name: 'ssh', from, ports: [22] }]);
 }
 
@@ -55,7 +72,11 @@ export function poolSecurity(site: Site, pool: Pool): Resource {
     { name: 'ssh', from: membersOf(site, 'bastion'), ports: [22] },
     { name: 'cluster', from: membersOf(site, 'nodes') },
     ...services.flatMap(({ name, ports, allow, privateAddress }) => [
-      { name, ports, from: allow ?? (privateAddress ? 'VirtualNetwork' : 'Internet') },
+      {
+        name,
+        ports,
+        from: allow ?? (privateAddress ? 'VirtualNetwork' : name === 'api' ? rangesFor(site, name) : 'Internet'),
+      },
       { name: `${name}-probes`, ports, from: 'AzureLoadBalancer' },
     ]),
   ]);

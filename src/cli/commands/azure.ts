@@ -4,6 +4,7 @@ import type { Preview } from '../../operations/types.js';
 import { count } from '../format.js';
 import { changeOptions, clusterFrom, clusterOptions, type ChangeFlags, type ClusterFlags } from '../options.js';
 import { stdout } from '../output.js';
+import { lossOption } from './changes.js';
 
 /** The environment, a workload or managed identity, or a login with Azure's own tools. */
 async function usualSignIn(): Promise<SignIn> {
@@ -30,7 +31,11 @@ function questionAbout(name: string, { steps }: Preview): string {
   return `Delete ${count(deleted.length, 'resource')} of the cluster ${name} from Azure${loss}? This cannot be undone.`;
 }
 
-async function move(direction: 'up' | 'down', flags: ChangeFlags, signIn: () => Promise<SignIn>): Promise<void> {
+async function move(
+  direction: 'up' | 'down',
+  flags: ChangeFlags & { allowDataLoss?: boolean },
+  signIn: () => Promise<SignIn>,
+): Promise<void> {
   const cluster = await clusterFrom(flags);
   const [operation, { conduct }] = await Promise.all([
     direction === 'up'
@@ -47,14 +52,14 @@ async function move(direction: 'up' | 'down', flags: ChangeFlags, signIn: () => 
     question: (preview: Preview) => questionAbout(name, preview),
   };
   process.exitCode = await conduct(request, async (options) =>
-    operation(cluster, { ...options, signIn: await signIn() }),
+    operation(cluster, { ...options, allowDataLoss: flags.allowDataLoss, signIn: await signIn() }),
   );
 }
 
 export function registerAzure(program: Command, signIn = usualSignIn): void {
   const azure = program.command('azure').description('make and delete machines on Azure, with the cluster on them');
   clusterOptions(azure.command('render')).description('print the ARM template, offline').action(render);
-  changeOptions(azure.command('up'))
+  lossOption(changeOptions(azure.command('up')))
     .description('deploy the machines, apply the file to them, and drain and delete those that it no longer has')
     .action((flags: ChangeFlags) => move('up', flags, signIn));
   changeOptions(azure.command('down'))

@@ -3,16 +3,21 @@ import type { ApplyIntent } from '../../plan/intent.js';
 import { changeOptions, clusterFrom, clusterOptions, connectionOptions, limitOf, limitOption } from '../options.js';
 import type { ChangeFlags, PlanFlags } from '../options.js';
 
-type ScopeFlags = Pick<ApplyIntent, 'limit' | 'prune' | 'wipeEtcd'>;
+type ScopeFlags = Pick<ApplyIntent, 'limit' | 'prune' | 'wipeEtcd' | 'allowDataLoss'>;
+
+export function lossOption(command: Command): Command {
+  return command.option('--allow-data-loss', 'go ahead although bare pods or local volumes are lost');
+}
 
 function applyOptions(command: Command): Command {
-  return limitOption(command)
+  return lossOption(limitOption(command))
     .option('--prune', 'remove nodes and add-ons that are no longer in the file')
     .option('--wipe-etcd', "delete an earlier cluster's objects from etcd, after saving a snapshot");
 }
 
 async function applyIntent(flags: ScopeFlags): Promise<ApplyIntent> {
-  return { action: 'apply', limit: await limitOf(flags), prune: flags.prune, wipeEtcd: flags.wipeEtcd };
+  const { prune, wipeEtcd, allowDataLoss } = flags;
+  return { action: 'apply', limit: await limitOf(flags), prune, wipeEtcd, allowDataLoss };
 }
 
 export function registerChanges(program: Command): void {
@@ -30,19 +35,26 @@ export function registerChanges(program: Command): void {
     await runChange(await clusterFrom(flags), await applyIntent(flags), flags);
   });
 
-  changeOptions(program.command('remove').description('drain hosts and take them out of the cluster'))
+  lossOption(changeOptions(program.command('remove').description('drain hosts and take them out of the cluster')))
     .argument('<host...>', 'names or addresses')
     .option('--force', 'also remove hosts that are dead')
-    .action(async (hosts: string[], flags: ChangeFlags & { force?: boolean }) => {
+    .action(async (hosts: string[], flags: ChangeFlags & ScopeFlags & { force?: boolean }) => {
       const { runChange } = await import('../change.js');
-      await runChange(await clusterFrom(flags), { action: 'remove', hosts, force: flags.force }, flags);
+      const { force, allowDataLoss } = flags;
+      await runChange(await clusterFrom(flags), { action: 'remove', hosts, force, allowDataLoss }, flags);
     });
 
-  limitOption(changeOptions(program.command('reset').description('remove the cluster from its hosts')))
+  lossOption(limitOption(changeOptions(program.command('reset').description('remove the cluster from its hosts'))))
     .option('--wipe-etcd', "also delete the cluster's objects from an etcd that stays, after saving a snapshot")
-    .action(async (flags: ChangeFlags & ScopeFlags) => {
+    .option('--no-backup', "do not save a backup before etcd's data is deleted")
+    .action(async (flags: ChangeFlags & ScopeFlags & { backup: boolean }) => {
       const { runChange } = await import('../change.js');
       const cluster = await clusterFrom(flags);
-      await runChange(cluster, { action: 'reset', limit: await limitOf(flags), wipeEtcd: flags.wipeEtcd }, flags);
+      const { wipeEtcd, allowDataLoss, backup } = flags;
+      await runChange(
+        cluster,
+        { action: 'reset', limit: await limitOf(flags), wipeEtcd, allowDataLoss, backup },
+        flags,
+      );
     });
 }

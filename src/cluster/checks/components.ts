@@ -42,6 +42,14 @@ function* checkVersions({ kubernetes, upgrade }: Settings): Generator<Finding> {
 }
 
 function* checkFlags({ kubernetes }: Settings): Generator<Finding> {
+  if (/^(0|f|false)$/i.test(kubernetes.apiServer?.args?.['anonymous-auth'] ?? '')) {
+    yield {
+      code: 'reserved-flag',
+      message: "With --anonymous-auth=false the API server fails the kubelet's probes, and is killed again and again.",
+      path: ['kubernetes', 'apiServer', 'args', 'anonymous-auth'],
+      next: 'Remove it. Anonymous requests reach only the health checks, the version and what joining nodes need.',
+    };
+  }
   for (const component of ['kubelet', 'apiServer'] as const) {
     for (const flag of Object.keys(kubernetes[component]?.args ?? {})) {
       const path = ['kubernetes', component, 'args', flag];

@@ -34,10 +34,20 @@ export function startable(operations: Operation[], occupied: Set<string>, parall
   return ready.slice(0, Math.max(0, parallel - busy.size));
 }
 
+const DESTRUCTIVE = /(^|[/.])(reset|remove[-_]node)(\.ya?ml)?$/;
+const GITOPS_MARK = /^(argocd\.argoproj\.io|\w+\.toolkit\.fluxcd\.io|meta\.helm\.sh)\/|^app\.kubernetes\.io\/instance$/;
+
+/** A tool that keeps objects in line with Git makes a dropped operation anew, and that would run it again. */
+function mustStay({ metadata, spec }: Operation): boolean {
+  const marks = Object.keys({ ...metadata.labels, ...metadata.annotations });
+  const actions = [...(spec.preHook ?? []), spec, ...(spec.postHook ?? [])];
+  return marks.some((mark) => GITOPS_MARK.test(mark)) || actions.some(({ action }) => DESTRUCTIVE.test(action));
+}
+
 /** The finished operations of one cluster that the history has no room for. As in Kubean, a high score goes first. */
 export function surplus(operations: Operation[], limit: number): Operation[] {
   const scoreOf = ({ metadata }: Operation): number => Number(metadata.annotations?.['kubean.io/eliminate-score']) || 0;
-  return inOrder(operations.filter((each) => isFinal(each) && !isOfLaterFormat(each)))
+  return inOrder(operations.filter((each) => isFinal(each) && !isOfLaterFormat(each) && !mustStay(each)))
     .reverse()
     .sort((left, right) => scoreOf(left) - scoreOf(right))
     .slice(limit);

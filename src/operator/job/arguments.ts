@@ -12,6 +12,7 @@ export const argumentsSchema = z.object({
   check: z.boolean().optional(),
   prune: z.boolean().optional(),
   wipeEtcd: z.boolean().optional(),
+  allowDataLoss: z.boolean().optional(),
 });
 
 export type Arguments = z.output<typeof argumentsSchema>;
@@ -26,6 +27,7 @@ const OPTIONS = {
   check: { type: 'boolean', short: 'C' },
   prune: { type: 'boolean' },
   'wipe-etcd': { type: 'boolean' },
+  'allow-data-loss': { type: 'boolean' },
   // These change nothing.
   become: { type: 'boolean', short: 'b' },
   'become-user': { type: 'string' },
@@ -96,5 +98,6 @@ export function parseArguments(extraArgs: string | undefined): Arguments {
     check: values.check,
     prune: values.prune,
     wipeEtcd: values['wipe-etcd'],
+    allowDataLoss: values['allow-data-loss'],
   };
 }

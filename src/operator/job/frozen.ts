@@ -72,7 +72,7 @@ export function parseFrozen(text: string): Frozen {
 /** Whether a step may save a backup or an etcd snapshot. */
 export function savesData({ builtIn }: Step): boolean {
   if (!builtIn) return false;
-  return ['backup', 'apply', 'upgrade-cluster'].includes(builtIn.name) || builtIn.args.wipeEtcd === true;
+  return ['backup', 'apply', 'upgrade-cluster', 'reset'].includes(builtIn.name) || builtIn.args.wipeEtcd === true;
 }
 
 export function decoded(data: Record<string, string> | undefined, key: string): string {

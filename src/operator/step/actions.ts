@@ -139,10 +139,10 @@ export const NEED_THE_CLUSTER: BuiltIn[] = [
 
 /** Each action is the call that the command of the same purpose makes. */
 export function perform(name: BuiltIn, task: Task): Promise<Done> {
-  const { limit, prune, wipeEtcd } = task.args;
+  const { limit, prune, wipeEtcd, allowDataLoss } = task.args;
   switch (name) {
     case 'apply':
-      return carryOut(task, { action: 'apply', limit, prune, wipeEtcd });
+      return carryOut(task, { action: 'apply', limit, prune, wipeEtcd, allowDataLoss });
     case 'renew-certs':
       return carryOut(task, { action: 'renew-certs', limit });
     case 'backup':

@@ -26,7 +26,8 @@ function repositoryCommand(variables: Vars): string | undefined {
   const entries = (list?.items ?? []).map((item) => textOf('Each entry of repo_list', item, /^.+$/));
   const name = variables.get('repo_name');
   if (entries.length === 0) return undefined;
-  return sh`enable_repositories ${name ? textOf('repo_name', name, /^\w[\w.-]*$/) : 'extension'} ${entries}`;
+  const check = flagIn(variables, 'repo_gpgcheck') === false ? 0 : 1;
+  return sh`enable_repositories ${name ? textOf('repo_name', name, /^\w[\w.-]*$/) : 'extension'} ${check} ${entries}`;
 }
 
 /** Undefined where Kubean's playbook would do nothing with these variables. */

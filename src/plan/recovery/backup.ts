@@ -1,6 +1,7 @@
 import { backupComponent } from '../../components/backup.js';
 import { hasRole } from '../../cluster/settings.js';
-import { backUp, removeSchedule } from '../../procedures/recovery/backup.js';
+import type { Facts } from '../../observe/facts.js';
+import { backUp, backUpBeforeReset, removeSchedule } from '../../procedures/recovery/backup.js';
 import type { BackupIntent } from '../intent.js';
 import { foreignCluster, foreignHosts } from '../ownership.js';
 import { componentStep } from '../prepare.js';
@@ -8,14 +9,33 @@ import { etcdUnavailable } from '../wipe.js';
 import { disasters } from './state.js';
 import { controlPlanesOf, type World } from '../world.js';
 
-export function planBackup(world: World, { to }: BackupIntent): void {
-  const { draft, observed, materials } = world;
+/** The records of the control plane that gives a backup its keys. */
+function sourceOf(world: World): Pick<Facts, 'record' | 'controlPlane'> {
   const keyCount = ({ facts }: World['machines'][number]): number => facts.controlPlane?.keys.length ?? 0;
   // While a new encryption key is being spread, some control planes have it and some do not.
   const [source] = controlPlanesOf(world)
     .filter((machine) => !foreignCluster(world, machine))
     .sort((left, right) => keyCount(right) - keyCount(left));
-  const { record: host, controlPlane } = source?.facts ?? {};
+  return source?.facts ?? {};
+}
+
+/** The way back from a reset. Undefined when there is no cluster whose etcd answers. */
+export function lastBackupStep(world: World): string | undefined {
+  const { draft, observed, materials } = world;
+  const { record: host, controlPlane } = sourceOf(world);
+  if (!host || !controlPlane || observed.etcd.health !== 'healthy') return undefined;
+  return draft.add(null, {
+    name: 'backup',
+    title: 'Save a backup',
+    reason: "etcd's data goes with its hosts; --no-backup leaves this out",
+    phase: 'etcd',
+    run: (context) => backUpBeforeReset(context, { password: materials.backupPassword, host, controlPlane }),
+  });
+}
+
+export function planBackup(world: World, { to }: BackupIntent): void {
+  const { draft, observed, materials } = world;
+  const { record: host, controlPlane } = sourceOf(world);
   draft.problems.push(...foreignHosts(world));
   const [disaster] = disasters(world).filter((problem) => problem.host === undefined);
   if (disaster) {

@@ -1,9 +1,12 @@
+import { readdir, rm } from 'node:fs/promises';
+import { basename, dirname, join } from 'node:path';
 import { DEDICATED_CA, keyPaths } from '../../backup/format.js';
 import { sh } from '../../base/shell.js';
 import { RECORDS } from '../../cluster/layout.js';
 import { takeSnapshot } from '../../etcd/snapshot.js';
 import type { ControlPlaneRecord, HostRecord } from '../../observe/records.js';
 import { job, write, type Context } from '../context.js';
+import { savedPath } from '../etcd-data.js';
 import { awaitEtcd, through } from '../etcd-members.js';
 import { writeFile } from '../prepare.js';
 
@@ -27,6 +30,18 @@ export async function backUp(context: Context, { to, password, host, controlPlan
   await writeBackup(to, { time, host, controlPlane, keys, snapshot }, password);
   context.notice(`Saved ${password === undefined ? 'a backup, not encrypted,' : 'an encrypted backup'} to ${to}`);
   await write(context, host.name, writeFile(`${RECORDS}/last-manual-backup`, `${time} ${to}\n`));
+}
+
+/** How many backups from before a reset this machine keeps of clusters of one name. */
+const RESET_BACKUPS_KEPT = 10;
+
+export async function backUpBeforeReset(context: Context, work: Omit<BackupWork, 'to'>): Promise<void> {
+  const to = savedPath(context, 'reset.backup');
+  await backUp(context, { ...work, to });
+  const untimed = (name: string): string => name.replace(/\d{8}T\d{6}Z(?=-reset\.backup$)/, '');
+  const own = (await readdir(dirname(to))).filter((name) => untimed(name) === untimed(basename(to)));
+  const old = own.sort().slice(0, -RESET_BACKUPS_KEPT);
+  for (const name of old.filter((each) => each !== basename(to))) await rm(join(dirname(to), name));
 }
 
 /** The backups themselves stay. */

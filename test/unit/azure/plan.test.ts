@@ -60,7 +60,7 @@ describe('the plan for Azure', () => {
 
   it('keeps the tags that others have added', async () => {
     const found = made(await wanted()).map((each) => ({ ...each, tags: { ...each.tags, billed: 'sales' } }));
-    const { deploy } = planUp('shop', await wanted({ azure: { bastion: { allow: ['203.0.113.0/24'] } } }), found);
+    const { deploy } = planUp('shop', await wanted({ azure: { bastion: { allow: ['198.51.100.0/24'] } } }), found);
     expect(deploy).toMatchObject([{ resource: { name: 'shop-bastion-nsg', tags: { billed: 'sales' } } }]);
   });
 

@@ -9,6 +9,8 @@ import { fixture, loadFiles, settingsIn } from '../formats/files.js';
 export const PUBLIC_KEY = 'ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIMi3cHAgjEa970zTq4DWCol98C2ZNbcCEOUmLiJglu5d';
 export const PUBLIC_DATA = fixture('../../../shared/data/azure');
 
+export const ADMITTED = { bastion: { allow: ['203.0.113.0/24'] }, api: { allow: ['203.0.113.0/24'] } };
+
 const FILE = {
   name: 'shop',
   kubernetes: { version: '1.34.3' },
@@ -17,6 +19,7 @@ const FILE = {
     resourceGroup: GROUP,
     location: 'westeurope',
     publicKey: `${PUBLIC_KEY} ops@example.test`,
+    ...ADMITTED,
     cloud: { dnsSuffix: 'cloudapp.test' },
     pools: {
       master: { count: 1, roles: ['control-plane'] },
@@ -29,7 +32,9 @@ export const fileWith = (...changes: object[]) => stringify(merge(FILE, ...chang
 
 export const loadWith = (...changes: object[]) => loadFiles({ 'cluster.yaml': fileWith(...changes) });
 
-export function render(loaded: Loaded) {
-  const site = siteOf(settingsIn(loaded));
+/** A parameters file names no ranges, which its user adds with --set. */
+export function render(loaded: Loaded, admitted: object = ADMITTED) {
+  const settings = settingsIn(loaded);
+  const site = siteOf(merge(settings, { azure: admitted }, settings));
   return templateOf(site, resourcesOf(site)) as { resources: Held[] };
 }

@@ -124,18 +124,34 @@ describe('a template', () => {
 
   it('opens only what is needed', async () => {
     const open = await resourcesWith();
-    expect(openingsOf(open, 'bastion')).toEqual(['Internet 22']);
-    expect(openingsOf(open, 'master')).toEqual([...INSIDE, 'Internet 6443', 'AzureLoadBalancer 6443']);
+    expect(openingsOf(open, 'bastion')).toEqual(['203.0.113.0/24 22']);
+    expect(openingsOf(open, 'master')).toEqual([...INSIDE, '203.0.113.0/24 6443', 'AzureLoadBalancer 6443']);
     expect(openingsOf(open, 'node')).toEqual(INSIDE);
 
     const allow = ['203.0.113.0/24'];
     const infra = { count: 1, labels: { 'node-role.kubernetes.io/infra': 'true' } };
-    const azure = { bastion: { allow }, api: { privateAddress: '10.0.0.9' }, ingress: { allow }, pools: { infra } };
-    const closed = await resourcesWith({ azure });
+    const azure = {
+      bastion: { allow },
+      api: { privateAddress: '10.0.0.9', allow: null },
+      ingress: { allow },
+      pools: { infra },
+    };
+    const closed = evaluate(render(await loadWith({ azure }), {}).resources);
     expect(openingsOf(closed, 'bastion')).toEqual(['203.0.113.0/24 22']);
     expect(openingsOf(closed, 'master')).toEqual([...INSIDE, 'VirtualNetwork 6443', 'AzureLoadBalancer 6443']);
     expect(openingsOf(closed, 'infra')).toEqual([...INSIDE, '203.0.113.0/24 80,443', 'AzureLoadBalancer 80,443']);
     expect(openingsOf(closed, 'node')).toEqual(INSIDE);
+  });
+
+  it('admits nobody to SSH or the API who was not named', async () => {
+    const withOut = async (azure: object) => render(await loadWith({ azure }), {});
+    await expect(withOut({ bastion: null, api: null })).rejects.toMatchObject({
+      problems: [
+        { next: expect.stringContaining('azure.bastion.allow') },
+        { next: expect.stringContaining('azure.api.allow') },
+      ],
+    });
+    await expect(withOut({ api: null })).rejects.toMatchObject({ problems: [{ code: 'azure-settings' }] });
   });
 
   it('spreads a pool over zones, or else over fault domains', async () => {

@@ -5,7 +5,7 @@ import type { Cluster } from '../../../src/cluster/cluster.js';
 import type { ClusterSpec } from '../../../src/cluster/schema.js';
 import { contentsOf } from '../../../src/plan/bundle-contents.js';
 import { before, codes, ids, stepOf } from '../plan/reading.js';
-import { at, fileOf, Site } from '../plan/site.js';
+import { at, EXTERNAL, fileOf, Site } from '../plan/site.js';
 
 const HOSTS = 'cp1 cp2 cp3 w1';
 const MIRRORED = { preflight: { waive: ['bundle-packages'] } };
@@ -107,6 +107,43 @@ describe('a running cluster with a bundle', () => {
     const site = bundled(Site.converged(file), target);
     site.alter('w1', { images: [] }).facts('w1').installed.units['containerd.service'].active = false;
     expect(codes(site.plan(target))).toEqual(['bundle-runtime-down']);
+  });
+});
+
+describe('a plan with a bundle has each step after those that it waits for', () => {
+  const expectOrdered = ({ steps, problems }) => {
+    expect(problems).toEqual([]);
+    expect(ids({ steps }).join()).toContain('/images');
+    const seen = new Set();
+    for (const { id, after } of steps) {
+      expect(
+        after.filter((other) => !seen.has(other)),
+        id,
+      ).toEqual([]);
+      seen.add(id);
+    }
+  };
+
+  it('when an external etcd is wiped', () => {
+    const file = fileOf(HOSTS, MIRRORED, EXTERNAL);
+    const site = bundled(new Site(), file);
+    site.etcd = { ...Site.converged(file).etcd, data: { count: 9, nested: [], users: [] } };
+    expectOrdered(site.plan(file, { wipeEtcd: true }));
+  });
+
+  it('with a leftover token and a new host', () => {
+    const file = fileOf(`${HOSTS} w2`, MIRRORED);
+    const site = bundled(Site.converged(fileOf(HOSTS)), file);
+    site.cluster.tokens = ['bootstrap-token-abcdef'];
+    expectOrdered(site.plan(file));
+  });
+
+  it('when several control planes are repaired', () => {
+    const file = fileOf(HOSTS, MIRRORED);
+    const site = bundled(Site.converged(file), file);
+    for (const name of ['cp1', 'cp2', 'cp3'])
+      site.alter(name, { listening: {}, images: [] }).facts(name).installed.units['containerd.service'].active = false;
+    expectOrdered(site.plan(file));
   });
 });
 

@@ -29,7 +29,7 @@ afterEach(() => vi.unstubAllEnvs());
 
 test('a plan shows like steps once, and each different diff', () => {
   const steps = joins(500).map((step) => (step.host === 'w7' ? { ...step, diff: '+other\n' } : step));
-  expect(renderPlan('prod', { steps, problems: [], warnings: [] }, plain)).toEqual([
+  expect(renderPlan('prod', { steps, problems: [], warnings: [], losses: [] }, plain)).toEqual([
     'join',
     '  Join  w1..w500',
     '    New.',

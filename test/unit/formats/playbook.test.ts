@@ -23,7 +23,7 @@ describe('playbook', () => {
   it('takes the upgrade of one worker as people write it', async () => {
     const line = 'upgrade-cluster.yml --become --become-user=root -K -e kube_version=v1.35.2 --limit "worker1"';
     const { cluster, intent, flags } = await meaningOf(line);
-    expect(intent).toEqual({ action: 'apply', only: 'upgrade', limit: 'worker1' });
+    expect(intent).toEqual({ action: 'apply', only: 'upgrade', limit: 'worker1', allowDataLoss: true });
     expect(flags).toMatchObject({ yes: true, askSudoPass: true });
     expect(cluster.spec.kubernetes?.version).toBe('1.35.2');
     expect(cluster.spec.hosts).toHaveLength(4);
@@ -32,11 +32,19 @@ describe('playbook', () => {
   it.each<[string, object | undefined, boolean | undefined]>([
     ['cluster.yml -bvvv --diff', { action: 'apply', only: 'install' }, true],
     ['playbooks/scale.yml -l rack', { action: 'apply', only: 'scale', limit: 'rack' }, true],
-    ['upgrade_cluster.yml -e upgrade_node_confirm=true', { action: 'apply', only: 'upgrade' }, false],
-    ['remove-node.yml -e node=worker1,rack01', { action: 'remove', hosts: ['worker1', 'rack01'], force: false }, false],
+    [
+      'upgrade_cluster.yml -e upgrade_node_confirm=true',
+      { action: 'apply', only: 'upgrade', allowDataLoss: true },
+      false,
+    ],
+    [
+      'remove-node.yml -e node=worker1,rack01',
+      { action: 'remove', hosts: ['worker1', 'rack01'], force: false, allowDataLoss: true },
+      false,
+    ],
     [
       'remove-node.yml -e "node=rack reset_nodes=false" -e skip_confirmation=yes --limit rack02',
-      { action: 'remove', hosts: ['rack02'], force: true, keepHosts: true },
+      { action: 'remove', hosts: ['rack02'], force: true, keepHosts: true, allowDataLoss: true },
       true,
     ],
     ['reset.yml', { action: 'reset' }, false],

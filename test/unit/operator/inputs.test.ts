@@ -62,7 +62,7 @@ it('passes repositories to the host quoted, and refuses Jinja in them', async ()
   const scriptFor = async (entry: string) =>
     preparationOf('enable-repo', (await read(inventory(), `-e '{"repo_list": ["${entry}"]}'`)).variables)?.script;
   expect(await scriptFor('http://files.example.test/$basearch')).toMatch(
-    /^enable_repositories extension 'http:\/\/files\.example\.test\/\$basearch'$/m,
+    /^enable_repositories extension 1 'http:\/\/files\.example\.test\/\$basearch'$/m,
   );
   await expect(scriptFor('{{ files_repo }}/os')).rejects.toThrow(/without Jinja/);
 });

@@ -94,6 +94,14 @@ describe('history', () => {
     );
   });
 
+  it('keeps what a tool would make again from Git, and what destroys', () => {
+    const all = [0, 1, 2, 3, 4].map((index) => made(index, 'a', 'done'));
+    all[0]!.spec.action = 'reset.yml';
+    all[1]!.metadata.labels = { 'kustomize.toolkit.fluxcd.io/name': 'fleet' };
+    all[2]!.metadata.annotations = { 'argocd.argoproj.io/tracking-id': 'fleet' };
+    expect(surplus(all, 1).map(indexOf)).toEqual([3]);
+  });
+
   it('drops one with a high score first', () => {
     const all = [0, 1, 2].map((index) => made(index, 'a', 'done'));
     all[2]!.metadata.annotations = { 'kubean.io/eliminate-score': '5' };

@@ -9,9 +9,17 @@ describe('a reset', () => {
   it('takes all hosts at once, also with the API down', () => {
     const site = Site.converged(ha);
     for (const name of ['cp1', 'cp2', 'cp3']) site.alter(name, { listening: {} });
-    expect(site.plan(ha, reset()).steps).toMatchObject(
-      ha.hosts.map(({ name }) => ({ id: `${name}/reset`, after: [] })),
-    );
+    expect(site.plan(ha, reset()).steps).toMatchObject([
+      { id: 'backup' },
+      ...ha.hosts.map(({ name }) => ({ id: `${name}/reset`, after: ['backup'] })),
+    ]);
+  });
+
+  it('saves no backup when told not to, and says so when it cannot', () => {
+    expect(ids(Site.converged(ha).plan(ha, reset({ backup: false })))).not.toContain('backup');
+    const plan = Site.converged(ha).stop('cp2', 'cp3').plan(ha, reset());
+    expect(ids(plan)).not.toContain('backup');
+    expect(warningCodes(plan)).toContain('etcd-unavailable');
   });
 
   it('has nothing to do on blank hosts', () => {

@@ -147,6 +147,7 @@ export class Site {
   cluster = undefined;
   etcd = { health: 'unknown', members: [], routes: [] };
   materials = NO_MATERIALS;
+  holdings = undefined;
 
   /** What a finished apply of the file leaves. */
   static converged(file, materials = NO_MATERIALS) {
@@ -270,6 +271,7 @@ export class Site {
       hosts,
       cluster: answers ? this.cluster : undefined,
       etcd: this.etcd,
+      holdings: this.holdings,
       time: NOW,
       freshId: 'fresh',
     };

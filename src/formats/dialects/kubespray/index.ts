@@ -104,7 +104,7 @@ export const kubespray: Dialect = {
       nodePrefix6: 120,
       nodeAddressFrom: 'default-route',
     },
-    upgrade: { drain: { timeout: '360s', gracePeriod: '300s', unmanagedPods: 'delete' } },
+    upgrade: { drain: { timeout: '360s', gracePeriod: '300s' } },
   },
   shipped: SHIPPED,
   reasons: REASONS,

@@ -54,7 +54,7 @@ const operation: Operation = async ({ confirm, onEvent, signal }) => {
   const request = { intent, materials: { externalEtcd: {}, registries: {} } };
   const { steps: shown, problems, warnings } = plan(cluster, observed, request);
   if (problems.length > 0) throw new Refusal(problems);
-  await confirm({ steps: shown.map(describeStep), problems, warnings });
+  await confirm({ steps: shown.map(describeStep), problems, warnings, losses: plan.losses });
   // apply plans again once it holds the locks.
   const { steps } = plan(cluster, observed, request);
   onEvent({ type: 'plan', time: now(), steps: steps.map(describeStep) });

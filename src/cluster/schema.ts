@@ -215,7 +215,9 @@ const optionalSections = z
       .partial(),
     network,
     containerd: z
-      .strictObject({ config: field.mapping.describe("Merged into containerd's configuration, in the plugin names of 1.7 or 2") })
+      .strictObject({
+        config: field.mapping.describe("Merged into containerd's configuration, in the plugin names of 1.7 or 2"),
+      })
       .partial(),
     os: z
       .strictObject({

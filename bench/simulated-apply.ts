@@ -52,9 +52,9 @@ const operation: Operation = async ({ confirm, onEvent, signal }) => {
     time: Date.now(),
   };
   const request = { intent, materials: { externalEtcd: {}, registries: {} } };
-  const { steps: shown, problems, warnings } = plan(cluster, observed, request);
+  const { steps: shown, problems, warnings, losses } = plan(cluster, observed, request);
   if (problems.length > 0) throw new Refusal(problems);
-  await confirm({ steps: shown.map(describeStep), problems, warnings, losses: plan.losses });
+  await confirm({ steps: shown.map(describeStep), problems, warnings, losses });
   // apply plans again once it holds the locks.
   const { steps } = plan(cluster, observed, request);
   onEvent({ type: 'plan', time: now(), steps: steps.map(describeStep) });

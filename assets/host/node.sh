@@ -137,8 +137,8 @@ kw_kubeadm_watched() {
 kw_pod_processes() {
   local path
   grep -ls '^[0-9]*:[^:]*:/kubepods' /proc/[0-9]*/cgroup | cut -d / -f 3 || true
-  # Shims of the same containerd that serve another namespace are not ours.
-  for path in $(grep -lsaP '^[^\x00]*containerd-shim-runc-v2\x00-namespace\x00k8s\.io\x00' /proc/[0-9]*/cmdline); do
+  # Shims that serve another namespace are not ours, and one that deletes is containerd's own clean-up after a kill.
+  for path in $(grep -lsaP '^[^\x00]*containerd-shim-runc-v2\x00-namespace\x00k8s\.io\x00(?!.*\x00delete\x00)' /proc/[0-9]*/cmdline); do
     case $(readlink "${path%/*}/exe") in /opt/kubewright/*) echo "$path" | cut -d / -f 3 ;; esac
   done
 }
@@ -181,6 +181,8 @@ kw_clear_node() {
   systemctl stop kubelet.service
   systemctl stop kubewright-bridge.service 2>/dev/null || true
   kw_await kw_pods_killed
+  # The kubelet spends seconds on each empty cgroup of a container, and gives up before it has started a pod.
+  find /sys/fs/cgroup -depth -type d -name 'cri-containerd-*' -delete 2>/dev/null || true
   kw_unmount_below /var/lib/kubelet
   kw_empty /var/lib/kubelet
   kw_empty /var/log/pods

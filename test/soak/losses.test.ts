@@ -1,5 +1,6 @@
 import { readdirSync, writeFileSync } from 'node:fs';
 import { describe, expect, it } from 'vitest';
+import { startHost, stopHost } from '../../src/lab/index.js';
 import { deployServers, expectConnected, fetchFrom, type Server } from '../support/pod-traffic.js';
 import { recoveryTools } from '../support/recovery.js';
 import { eventually, useRig } from '../support/rig.js';
@@ -99,6 +100,29 @@ describe('a change of settings', () => {
   });
 });
 
+describe("an edit of kubeadm's ConfigMaps", () => {
+  const edit = (name: string, expression: string) =>
+    rig.kubectl(
+      `-n kube-system get configmap ${name} -o yaml | sed '${expression}' | kubectl --kubeconfig /etc/kubernetes/admin.conf replace -f -`,
+    );
+
+  it('is named before it would be lost, and kept once the file has it', async () => {
+    await edit('kube-proxy', 's/strictARP: false/strictARP: true/');
+    await edit('kubelet-config', 's/^    kind: KubeletConfiguration/&\\n    maxPods: 90/');
+    await rig.expectConverged();
+    const change = set('kubernetes.kubeProxy.config.metricsBindAddress=127.0.0.1:10249');
+    expect((await rig.plan(...change)).problems).toMatchObject([
+      { code: 'edited-by-hand', evidence: ['maxPods: 90'] },
+      { code: 'edited-by-hand', evidence: ['ipvs.strictARP: true'] },
+    ]);
+    rig.edit({
+      kubernetes: { kubeProxy: { config: { ipvs: { strictARP: true } } }, kubelet: { config: { maxPods: 90 } } },
+    });
+    await rig.succeed(['apply']);
+    expect(await rig.kubectl('-n kube-system get configmap kube-proxy -o yaml')).toContain('strictARP: true');
+  });
+});
+
 describe('a removal', () => {
   it('does not strand a local volume unasked', async () => {
     const terms = [{ matchExpressions: [{ key: 'kubernetes.io/hostname', operator: 'In', values: ['w1'] }] }];
@@ -117,11 +141,22 @@ describe('a removal', () => {
     await rig.succeed(['remove', 'w1', '--allow-data-loss']);
   });
 
-  it('knows a control plane that has lost its label, and gives the label back', async () => {
+  it('is followed by a control plane that joins although it loses power on the way', async () => {
     rig.setHosts({ cp1: ['control-plane', 'worker'], cp2: ['control-plane'] });
     rig.edit({ etcd: { backup: { schedule: 'yearly', password: { env: 'BACKUP_WORD' } } } });
     Object.assign(rig.env, PASSWORD);
+    const run = rig.start(['apply']);
+    await run.reaches(/^cp2\/join$/);
+    await rig.on('cp2', 'timeout 60 sh -c "until [ -f /etc/kubernetes/manifests/etcd.yaml ]; do sleep 0.1; done"');
+    await stopHost(rig.lab.directory, 'cp2');
+    await run.kill();
+    await startHost(rig.lab.directory, 'cp2');
+    await eventually(() => rig.on('cp2', 'pgrep -x kube-scheduler || true')).not.toBe('');
     await rig.succeed(['apply']);
+    await rig.expectConverged();
+  });
+
+  it('knows a control plane that has lost its label, and gives the label back', async () => {
     await rig.kubectl('label node cp2 node-role.kubernetes.io/control-plane-');
     writeFileSync(
       `${rig.file}.short`,

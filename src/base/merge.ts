@@ -2,6 +2,12 @@ export function isMapping(value: unknown): value is Record<string, unknown> {
   return typeof value === 'object' && value !== null && !Array.isArray(value);
 }
 
+/** Each value that is no mapping, with its dotted path. */
+export function leavesOf(value: unknown, path: string[] = []): [string, unknown][] {
+  if (!isMapping(value)) return [[path.join('.'), value]];
+  return Object.entries(value).flatMap(([key, item]) => leavesOf(item, [...path, key]));
+}
+
 function mergeTwo(under: unknown, over: unknown): unknown {
   if (over === undefined) return under;
   if (!isMapping(under) || !isMapping(over)) return over;

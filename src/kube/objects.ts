@@ -9,6 +9,7 @@ export interface Metadata {
   deletionTimestamp?: string;
   labels?: Record<string, string>;
   annotations?: Record<string, string>;
+  managedFields?: { manager?: string; fieldsV1?: Record<string, Record<string, unknown>> }[];
   ownerReferences?: { kind: string; name: string; controller?: boolean }[];
 }
 

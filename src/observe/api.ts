@@ -1,3 +1,4 @@
+import { parseDocument } from 'yaml';
 import { z } from 'zod';
 import { jsonIn } from '../base/json.js';
 import { canonical } from '../cluster/addresses.js';
@@ -6,7 +7,7 @@ import type { Kube } from '../kube/client.js';
 import * as objects from '../kube/objects.js';
 import { calicoNode, observeCalico } from './calico.js';
 import { observeAddons } from './addons.js';
-import type { BlockingBudget, ClusterState, Managed, NodeState } from './observed.js';
+import type { BlockingBudget, ClusterState, EditedConfigs, Managed, NodeState } from './observed.js';
 import { parseControlPlaneRecord, type EncryptionKey } from './records.js';
 
 const { SYSTEM, SYSTEM_APPS } = objects;
@@ -104,19 +105,38 @@ async function blockingBudgets(kube: Kube): Promise<BlockingBudget[]> {
   );
 }
 
-export async function observeCluster(kube: Kube): Promise<ClusterState> {
-  const [nodes, record, kubeProxy, proxyPods, dns, corefile, bridgeRole, calico, tokens, budgets] = await Promise.all([
-    nodesOf(kube),
-    kube.get<objects.ConfigMap>(CLUSTER_RECORD),
-    kube.get<objects.Workload>(KUBE_PROXY),
-    kube.list<objects.Pod>(`${SYSTEM}/pods`, { labelSelector: 'k8s-app=kube-proxy' }),
-    kube.get<objects.Workload>(COREDNS),
-    kube.get<objects.ConfigMap>(COREFILE),
-    kube.get(`${RBAC}/clusterrolebindings/${BRIDGE_ROLE}`),
-    observeCalico(kube),
-    joinTokens(kube),
-    blockingBudgets(kube),
+/** The API server notes who wrote each field last. */
+async function editedConfig(kube: Kube, name: string, key: string): Promise<unknown> {
+  const { metadata, data } = (await kube.get<objects.ConfigMap>(`${SYSTEM}/configmaps/${name}`)) ?? {};
+  const writers = (metadata?.managedFields ?? []).filter(({ fieldsV1 }) => fieldsV1?.['f:data']?.[`f:${key}`]);
+  if (writers.every(({ manager }) => manager === 'kubeadm')) return undefined;
+  const document = parseDocument(data?.[key] ?? '', { version: '1.1' });
+  return document.errors.length > 0 ? undefined : document.toJS();
+}
+
+async function editedConfigs(kube: Kube): Promise<EditedConfigs> {
+  const [kubeProxy, kubelet] = await Promise.all([
+    editedConfig(kube, 'kube-proxy', 'config.conf'),
+    editedConfig(kube, 'kubelet-config', 'kubelet'),
   ]);
+  return { kubeProxy, kubelet };
+}
+
+export async function observeCluster(kube: Kube): Promise<ClusterState> {
+  const [nodes, record, kubeProxy, proxyPods, dns, corefile, bridgeRole, calico, tokens, budgets, edited] =
+    await Promise.all([
+      nodesOf(kube),
+      kube.get<objects.ConfigMap>(CLUSTER_RECORD),
+      kube.get<objects.Workload>(KUBE_PROXY),
+      kube.list<objects.Pod>(`${SYSTEM}/pods`, { labelSelector: 'k8s-app=kube-proxy' }),
+      kube.get<objects.Workload>(COREDNS),
+      kube.get<objects.ConfigMap>(COREFILE),
+      kube.get(`${RBAC}/clusterrolebindings/${BRIDGE_ROLE}`),
+      observeCalico(kube),
+      joinTokens(kube),
+      blockingBudgets(kube),
+      editedConfigs(kube),
+    ]);
   const { controlPlane, secretsKey, snapshotFor, snapshotTime = '' } = record?.data ?? {};
   const inputs = ({ metadata }: objects.Workload): string | undefined => metadata.annotations?.[ANNOTATIONS.inputs];
   return {
@@ -146,5 +166,6 @@ export async function observeCluster(kube: Kube): Promise<ClusterState> {
     calico,
     tokens,
     budgets,
+    editedConfigs: edited,
   };
 }

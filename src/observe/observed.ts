@@ -52,7 +52,14 @@ export interface BlockingBudget {
   nodes: string[];
 }
 
+/** The content of those of kubeadm's ConfigMaps that someone else wrote last. */
+export interface EditedConfigs {
+  kubeProxy?: unknown;
+  kubelet?: unknown;
+}
+
 export interface ClusterState {
+  editedConfigs?: EditedConfigs;
   nodes: Map<string, NodeState>;
   addons?: Map<string, AddonState>;
   /** What was last uploaded for kubeadm. */

@@ -2,7 +2,7 @@ import { parse as parseToml, TomlError } from 'smol-toml';
 import { parseDocument } from 'yaml';
 import { isSame } from '../base/digest.js';
 import type { Problem } from '../base/errors.js';
-import { isMapping } from '../base/merge.js';
+import { isMapping, leavesOf } from '../base/merge.js';
 import type { Component } from '../components/component.js';
 import { CONTAINERD_CONFIG } from '../components/containerd.js';
 import { KUBELET_DROP_IN, KUBELET_UNIT } from '../components/kubelet.js';
@@ -48,16 +48,13 @@ const RULES = {
   },
 };
 
-function leaves(value: unknown, path: string[] = []): [string, unknown][] {
-  if (!isMapping(value)) return [[(path[0] === 'plugins' ? path.slice(2) : path).join('.'), value]];
-  return Object.entries(value).flatMap(([key, item]) => leaves(item, [...path, key]));
-}
-
 /** Undefined for a damaged file, which the service cannot be running with. */
 function containerdSettings(text: string): Settings | undefined {
   try {
     const defaults = { root: '/var/lib/containerd', state: '/run/containerd' };
-    const stated = leaves({ ...defaults, ...parseToml(text) });
+    const { plugins, ...general } = parseToml(text);
+    const tables = [defaults, general, ...(isMapping(plugins) ? Object.values(plugins) : [])];
+    const stated = tables.flatMap((table) => leavesOf(table));
     return new Map(stated.filter(([name, value]) => !(name.endsWith('snapshotter') && value === 'overlayfs')));
   } catch (error) {
     if (error instanceof TomlError) return undefined;
@@ -70,7 +67,7 @@ function kubeletSettings(config: string, unit: string): Settings | undefined {
   if (document.errors.length > 0) return undefined;
   const flags = [...unit.matchAll(/(--[\w.-]+)=(\S*)/g)].map(([, name = '', value]) => [name, value] as const);
   const defaults = { cgroupDriver: 'systemd', cgroupsPerQOS: true, staticPodPath: '/etc/kubernetes/manifests' };
-  return new Map([...Object.entries(defaults), ...leaves(document.toJS()), ...flags]);
+  return new Map([...Object.entries(defaults), ...leavesOf(document.toJS()), ...flags]);
 }
 
 function differences(of: SettingChange['of'], before?: Settings, after?: Settings): SettingChange[] {

@@ -7,6 +7,7 @@ import { deployDns, deployKubeProxy, dnsInputs, kubeProxyInputs } from '../proce
 import { rewriteSecrets } from '../procedures/encryption.js';
 import { CalicoRollout } from './calico.js';
 import type { After } from './draft.js';
+import { handEditProblems } from './hand-edits.js';
 import type { World } from './world.js';
 
 /** Plans the steps that concern the whole cluster, and keeps track of what they have done by then. */
@@ -16,6 +17,7 @@ export class ClusterWide {
   private kubeProxy: string | undefined;
   private dns: string | undefined;
   private corefile: string | undefined;
+  private readonly guarded = new Set<string>();
 
   constructor(private readonly world: World) {
     const { cluster } = world.observed;
@@ -30,6 +32,7 @@ export class ClusterWide {
     if (isSame(this.uploaded ?? null, speaker.record)) return undefined;
     const justFounded = !this.world.observed.cluster;
     this.uploaded = speaker.record;
+    this.guardEdits('kubelet');
     return this.world.draft.add(null, {
       name: `settings${suffix}`,
       title: "Store the cluster's settings",
@@ -59,6 +62,7 @@ export class ClusterWide {
     const { cluster } = this.world.observed;
     if (record.kubernetes.kubeProxy.mode === 'none' || this.kubeProxy === kubeProxyInputs(record)) return undefined;
     this.kubeProxy = kubeProxyInputs(record);
+    this.guardEdits('kubeProxy');
     const [before, wanted] = [cluster?.uploaded ?? record, record].map((each) =>
       yamlDocuments(...kubeProxyConfiguration(each)),
     );
@@ -105,5 +109,11 @@ export class ClusterWide {
       after,
       run: (context) => rewriteSecrets(context, key),
     });
+  }
+
+  /** An upgrade writes each ConfigMap once in every stage. */
+  private guardEdits(component: 'kubeProxy' | 'kubelet'): void {
+    if (!this.guarded.has(component)) this.world.draft.problems.push(...handEditProblems(this.world, component));
+    this.guarded.add(component);
   }
 }

@@ -152,3 +152,15 @@ it('a control plane that leaves first hands its backups to one that stays', () =
   expect(stepOf(plan, 'cp1/move-backups').title).toBe('Move its backups to cp3');
   expect(inOrder(plan, ['cp1/move-backups', 'cp1/reset'])).toBe(true);
 });
+
+it("an upgrade does not undo edits of kubeadm's ConfigMaps that the file lacks", () => {
+  const site = Site.converged(file);
+  const kubeProxy = { mode: 'iptables', ipvs: { strictARP: true, syncPeriod: '0s' }, conntrack: { maxPerCore: 0 } };
+  site.cluster.editedConfigs = { kubeProxy };
+  expect(ids(site.plan(file))).toEqual([]);
+  expect(site.plan(fileOf(HOSTS, at('1.35.1'))).problems).toMatchObject([
+    { code: 'edited-by-hand', evidence: ['ipvs.strictARP: true', 'conntrack.maxPerCore: 0'] },
+  ]);
+  const config = { ipvs: { strictARP: true }, conntrack: { maxPerCore: 0 } };
+  expect(codes(site.plan(fileOf(HOSTS, at('1.34.3'), { kubernetes: { kubeProxy: { config } } })))).toEqual([]);
+});

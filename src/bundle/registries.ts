@@ -1,7 +1,7 @@
 import { Http } from '../artifacts/http.js';
 import { readNamedFile, revealSecret } from '../cluster/secrets.js';
 import type { Settings } from '../cluster/settings.js';
-import { Registry } from './registry.js';
+import { Registry, type Login } from './registry.js';
 
 const STALL_MS = 30_000;
 
@@ -23,7 +23,7 @@ export class Registries {
     for (const name of Object.keys(settings.artifacts?.registries ?? {})) this.serversOf(name);
   }
 
-  /** A registry that has mirrors is never asked itself: they are often there because it must not be. */
+  /** A registry that has mirrors is asked itself only if the login is for it: they are often there because it must not be. */
   serversOf(name: string): Registry[] {
     const servers = this.known.get(name) ?? this.connect(name);
     this.known.set(name, servers);
@@ -34,15 +34,35 @@ export class Registries {
     await Promise.all(this.clients.map((http) => http.close()));
   }
 
+  private loginOf(name: string): Login | undefined {
+    const { username, password } = this.settings.artifacts?.registries?.[name] ?? {};
+    if (username === undefined) return undefined;
+    return { username, password: revealSecret(password, `artifacts.registries.${name}.password`) ?? '' };
+  }
+
+  /** As in containerd, a mirror that is listed as a registry of its own is shown the login from there. */
+  private ownLoginOf(mirror: string): Login | undefined {
+    const host = mirror.split(/[/?#]/)[2] ?? '';
+    const { mirrors = [], loginFor } = this.settings.artifacts?.registries?.[host] ?? {};
+    return mirrors.length === 0 || loginFor === 'registry' ? this.loginOf(host) : undefined;
+  }
+
   private connect(name: string): Registry[] {
-    const setting = `artifacts.registries.${name}`;
-    const { mirrors = [], caFile, insecure, username, password } = this.settings.artifacts?.registries?.[name] ?? {};
-    const ca = caFile === undefined ? undefined : readNamedFile(caFile, `${setting}.caFile`);
-    const login =
-      username === undefined ? undefined : { username, password: revealSecret(password, `${setting}.password`) ?? '' };
-    const http = new Http(this.settings.proxy, STALL_MS, { ca, insecure });
-    this.clients.push(http);
-    if (mirrors.length > 0) return mirrors.map((url) => new Registry(http, baseOf(url), { login, standsInFor: name }));
-    return [new Registry(http, baseOf(`https://${name === 'docker.io' ? 'registry-1.docker.io' : name}`), { login })];
+    const { mirrors = [], caFile, insecure, loginFor } = this.settings.artifacts?.registries?.[name] ?? {};
+    const ca = caFile === undefined ? undefined : readNamedFile(caFile, `artifacts.registries.${name}.caFile`);
+    const client = (trust: { ca?: string; insecure?: boolean }): Http => {
+      const http = new Http(this.settings.proxy, STALL_MS, trust);
+      this.clients.push(http);
+      return http;
+    };
+    const [http, login] = [client({ ca, insecure }), this.loginOf(name)];
+    const upstream = baseOf(`https://${name === 'docker.io' ? 'registry-1.docker.io' : name}`);
+    if (mirrors.length === 0) return [new Registry(http, upstream, { login })];
+    const [forMirrors, forRegistry] = loginFor === 'registry' ? [undefined, login] : [login, undefined];
+    const servers = mirrors.map(
+      (url) => new Registry(http, baseOf(url), { login: forMirrors ?? this.ownLoginOf(url), standsInFor: name }),
+    );
+    // caFile and insecure are about the mirrors, and must not loosen the check of the server that gets the login.
+    return forRegistry ? [...servers, new Registry(client({}), upstream, { login: forRegistry })] : servers;
   }
 }

@@ -21,7 +21,7 @@ export async function showPlan(cluster: Cluster, intent: Intent, flags: PlanFlag
     const { preview } = await import('../operations/index.js');
     const plan = await inspect(flags, (options) => preview(cluster, intent, options));
     if (json) {
-      stdout.json(plan);
+      stdout.json({ ...plan, ignored: cluster.ignored ?? [], unstated: cluster.unstated ?? [] });
     } else {
       stdout.print(renderPlan(cluster.spec.name, plan, stdout));
       stderr.print(renderProblems(plan.problems, stderr));

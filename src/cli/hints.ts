@@ -1,7 +1,5 @@
 import { quote } from 'shlex';
 import { DEFAULT_FILE, type ClusterFlags, type ConnectionFlags } from './flags.js';
-import { count } from './format.js';
-import { stderr } from './output.js';
 
 /** A command about the same cluster. Values of `--set` and `-e` may be secret, so they are never repeated. */
 function commandFor(name: string, flags: ClusterFlags): string {
@@ -10,11 +8,6 @@ function commandFor(name: string, flags: ClusterFlags): string {
   if (flags.vaultPasswordFile !== undefined) words.push('--vault-password-file', quote(flags.vaultPasswordFile));
   if (flags.askVaultPass) words.push('--ask-vault-pass');
   return words.join(' ');
-}
-
-export function mentionIgnored(ignored: number, flags: ClusterFlags): void {
-  if (ignored === 0) return;
-  stderr.print(`Ignored ${count(ignored, 'inventory setting')}; \`${commandFor('validate', flags)}\` says why.`);
 }
 
 function loginOptions({ login = [], askPass, askSudoPass }: ClusterFlags & ConnectionFlags): string[] {

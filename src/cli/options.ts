@@ -13,6 +13,17 @@ function collect(value: string, earlier: string[] = []): string[] {
   return [...earlier, value];
 }
 
+/** Adds an option that takes one value. Commander would keep the last of several without a word. */
+export function singleOption(command: Command, flags: string, description: string, fallback?: string): Command {
+  const option = new Option(flags, description).default(fallback);
+  return command.addOption(
+    option.argParser((value: string, earlier: string | undefined) => {
+      if (command.getOptionValueSource(option.attributeName()) !== 'cli' || value === earlier) return value;
+      throw new InvalidArgumentError('The option takes one value, and is given twice.');
+    }),
+  );
+}
+
 export function positiveInteger(value: string): number {
   if (!/^[1-9]\d{0,8}$/.test(value)) throw new InvalidArgumentError('It must be a whole number, 1 or more.');
   return Number(value);
@@ -23,9 +34,9 @@ export function outputOption(command: Command): Command {
 }
 
 export function clusterOptions(command: Command): Command {
-  command
-    .option('-f, --file <file>', 'a cluster file, an inventory or its folder, or Azure parameters', DEFAULT_FILE)
-    .option('--set <path=value>', 'override a setting; the value is YAML (repeatable)', collect);
+  const file = 'a cluster file, an inventory or its folder, or Azure parameters';
+  singleOption(command, '-f, --file <file>', file, DEFAULT_FILE);
+  command.option('--set <path=value>', 'override a setting; the value is YAML (repeatable)', collect);
   return outputOption(command)
     .option('-e, --extra-vars <vars>', 'inventory variables: key=value, JSON or @file (repeatable)', collect)
     .option('--vault-password-file <file>', 'a file or script that gives the Ansible Vault password')
@@ -45,7 +56,7 @@ export function changeOptions(command: Command): Command {
 }
 
 export function limitOption(command: Command): Command {
-  return command.option('-l, --limit <pattern>', 'change only these hosts: an Ansible host pattern, or @file');
+  return singleOption(command, '-l, --limit <pattern>', 'change only these hosts: an Ansible host pattern, or @file');
 }
 
 export async function limitOf({ limit }: { limit?: string }): Promise<string | undefined> {
@@ -58,14 +69,14 @@ export async function loadFrom(flags: ClusterFlags): Promise<Loaded> {
   return load(file, { set, extraVars, vaultPassword: vaultPasswordFrom(flags) });
 }
 
-/** The cluster to work on. Refuses a file with problems, and says how much of an inventory was ignored. */
+/** The cluster to work on. Refuses a file with problems, and lists what of an inventory is not acted on. */
 export async function clusterFrom(flags: ClusterFlags): Promise<Cluster> {
-  const [{ cluster, problems, ignored }, { Refusal }, { mentionIgnored }] = await Promise.all([
+  const [{ cluster, problems }, { Refusal }, { mentionIgnored }] = await Promise.all([
     loadFrom(flags),
     import('../base/errors.js'),
-    import('./hints.js'),
+    import('./ignored-view.js'),
   ]);
   if (!cluster || problems.length > 0) throw new Refusal(problems);
-  mentionIgnored(ignored.length, flags);
+  mentionIgnored(cluster);
   return cluster;
 }

@@ -12,6 +12,14 @@ export interface Position {
   line?: number;
 }
 
+/** Something of an inventory that is not acted on. */
+export interface Ignored {
+  name: string;
+  reason: string;
+  /** Set where it is acted on, but not quite as written. */
+  partly?: true;
+}
+
 /** A cluster as its files describe it, whatever their format. */
 export interface Cluster {
   /** What the user set. Paths are absolute. An inventory may leave the Kubernetes version to `defaults`. */
@@ -20,6 +28,10 @@ export interface Cluster {
   defaults: PartialSpec;
   /** The inventory's groups, as node names, for host patterns. */
   groups: Record<string, string[]>;
+  /** What an inventory says and is not acted on. */
+  ignored?: Ignored[];
+  /** Defaults of the inventory's tool, which the user never wrote, that are not kept. */
+  unstated?: Ignored[];
   /** Where a setting such as `['hosts', 2, 'address']` was written, or else the nearest place. */
   locate: (path: readonly (string | number)[]) => Position;
 }

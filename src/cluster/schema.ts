@@ -164,6 +164,7 @@ const registry = z
     insecure: z.boolean().describe('Do not verify TLS certificates'),
     username: field.text,
     password: field.secret,
+    loginFor: z.enum(['mirrors', 'registry']).describe('Who is shown the login of a registry that has mirrors'),
   })
   .partial();
 

@@ -1,4 +1,5 @@
 import { stringify } from 'smol-toml';
+import { sha256 } from '../base/digest.js';
 import { isMapping, merge } from '../base/merge.js';
 import { CRI, CRI_RUNTIME, layered, REGISTRY_DIRECTORY, type Table } from '../cluster/containerd-config.js';
 import { CONFIG } from '../cluster/layout.js';
@@ -39,10 +40,10 @@ function registryFiles(registry: string, spec: RegistrySpec, ca: string | undefi
 
 function logins(settings: Settings, materials: Materials): Record<string, unknown> {
   return Object.fromEntries(
-    Object.entries(settings.artifacts?.registries ?? {}).flatMap(([registry, { username, mirrors = [] }]) => {
+    Object.entries(settings.artifacts?.registries ?? {}).flatMap(([registry, { username, loginFor, mirrors = [] }]) => {
       if (username === undefined) return [];
-      // A login for mirrors is never shown to the registry that they stand in for.
-      const hosts = mirrors.length > 0 ? mirrors.map(hostAsWritten) : [upstreamOf(registry)];
+      // A login is shown to the mirrors or to the registry that they stand in for, never to both.
+      const hosts = mirrors.length > 0 && loginFor !== 'registry' ? mirrors.map(hostAsWritten) : [upstreamOf(registry)];
       return hosts.map((host) => [
         host,
         { auth: { username, password: materials.registries[registry]?.password ?? '' } },
@@ -94,11 +95,27 @@ function whyOf(before: string, after: string): string | undefined {
   return changes(/^SystemdCgroup|^version = 2/gm) ? 'every runtime keeps the cgroup driver of the pods' : undefined;
 }
 
+/** The file is secret, so its diff is not shown; only its digest tells that a login moves. */
+function whyLoginsMove(machine: Machine, settings: Settings, materials: Materials): string | undefined {
+  const registries = Object.entries(settings.artifacts?.registries ?? {});
+  if (!registries.some(([, { loginFor, mirrors }]) => loginFor === 'registry' && mirrors?.length)) return undefined;
+  const forMirrors = Object.fromEntries(registries.map(([name]) => [name, { loginFor: 'mirrors' }]));
+  const before = configuration(
+    machine,
+    settings,
+    logins(merge(settings, { artifacts: { registries: forMirrors } }), materials),
+  );
+  const isInstalled = machine.facts.installed.files[CONTAINERD_CONFIG]?.digest === sha256(before);
+  return isInstalled ? "a registry's login is no longer shown to its mirrors" : undefined;
+}
+
 export function containerdComponent(machine: Machine, settings: Settings, materials: Materials): Component {
   const containerd = artifactFor(machine, 'containerd', settings.versions.containerd);
   const configs = logins(settings, materials);
   const content = configuration(machine, settings, configs);
-  const why = whyOf(machine.facts.installed.files[CONTAINERD_CONFIG]?.content ?? '', content);
+  const why =
+    whyOf(machine.facts.installed.files[CONTAINERD_CONFIG]?.content ?? '', content) ??
+    whyLoginsMove(machine, settings, materials);
   const config = { ...file(CONTAINERD_CONFIG, content, CONTAINERD_UNIT), why };
   const proxy = Object.entries(proxyEnvironment(settings)).map(([name, value]) => `${name}='${value}'\n`);
   return {

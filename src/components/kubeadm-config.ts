@@ -32,6 +32,9 @@ export function isAudited({ kubernetes }: ControlPlaneRecord): boolean {
   return kubernetes.audit !== undefined && kubernetes.audit.enabled !== false;
 }
 
+/** The kubelet turns `$$` in a container's command into `$`, and `$(NAME)` into a variable. Any other `$` stays. */
+const literally = (value: string): string => value.replace(/\$(?=[$(])/g, '$$$$');
+
 function component({ kubernetes }: ControlPlaneRecord, own: ComponentSpec, user: ComponentSpec | undefined): Document {
   const gates = Object.entries(kubernetes.featureGates ?? {})
     .map(([name, on]) => `${name}=${String(on)}`)
@@ -44,7 +47,7 @@ function component({ kubernetes }: ControlPlaneRecord, own: ComponentSpec, user:
   return {
     extraArgs: Object.keys(args)
       .sort()
-      .map((name) => ({ name, value: args[name] })),
+      .map((name) => ({ name, value: args[name] && literally(args[name]) })),
     extraVolumes: [...(own.volumes ?? []), ...(user?.volumes ?? [])],
   };
 }

@@ -36,8 +36,14 @@ export interface Change {
 /** The value of a flag whose name says that it is a secret, on a command line or in kubeadm's list. */
 const SECRET_FLAG = /((?:--|name: )[\w-]*(?:password|secret|token)(?:=|\n[-+ ] *value: )).+/g;
 const URL_LOGIN = /\/\/[^/\s@]+@/g;
+const URL_QUERY = /(https?:\/\/[^\s?]*)\?[^\s"']+/g;
+/** Headers, an environment or a Corefile's key. A line of a diff does not show that it belongs to one. */
+const SECRET_SECTION =
+  /\.headers?[\].]|URLHeader:|manifest-url-header|^[ \t]*(env = |(secret|credentials|aws_access_key) )/m;
 
 export function textDiff(path: string, before: string | undefined, after: string): string {
+  if (before !== after && [before ?? '', after].some((text) => SECRET_SECTION.test(text)))
+    return `--- ${path}\n+++ ${path}\n(may hold a secret; not shown)\n`;
   const diff = createTwoFilesPatch(
     before === undefined ? '/dev/null' : path,
     path,
@@ -47,7 +53,7 @@ export function textDiff(path: string, before: string | undefined, after: string
     undefined,
     { context: 2, headerOptions: FILE_HEADERS_ONLY },
   );
-  return diff.replace(SECRET_FLAG, '$1(hidden)').replace(URL_LOGIN, '//(hidden)@');
+  return diff.replace(SECRET_FLAG, '$1(hidden)').replace(URL_LOGIN, '//(hidden)@').replace(URL_QUERY, '$1?(hidden)');
 }
 
 function fileDiff({ path, content, mode, quiet }: ManagedFile, installed: Installed): string {

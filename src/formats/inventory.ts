@@ -62,8 +62,10 @@ export async function readInventoryDraft(input: string | Source, options: LoadOp
     return value instanceof RegExp ? undefined : value;
   };
   try {
-    const draft = translate(new Variables(new Precedence(inventory, extra), vault, defaults), dialect);
-    return { ...draft, problems, inventory: { ...draft.inventory, ignored: [...draft.inventory.ignored, ...ignored] } };
+    const variables = new Variables(new Precedence(inventory, extra), vault, defaults);
+    const draft = translate(variables, dialect);
+    const found = { ignored: [...draft.inventory.ignored, ...ignored], secrets: [...variables.decrypted] };
+    return { ...draft, problems, inventory: { ...draft.inventory, ...found } };
   } catch (error) {
     throw error instanceof Refusal ? new Refusal([...problems, ...error.problems]) : error;
   }

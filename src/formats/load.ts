@@ -27,8 +27,8 @@ export interface Loaded {
   cluster?: Cluster;
   problems: Problem[];
   ignored: Ignored[];
-  /** For an inventory: the tool that it was written for, and the variables that steer playbooks. */
-  inventory?: { dialect: string; switches: Switches };
+  /** For an inventory: the tool that it was written for, the variables that steer playbooks, and what was encrypted. */
+  inventory?: { dialect: string; switches: Switches; secrets?: string[] };
 }
 
 function readNative(source: Source, options: LoadOptions): Draft {
@@ -69,7 +69,9 @@ export async function load(path: string, options: LoadOptions = {}): Promise<Loa
       ...(cluster && { cluster }),
       problems: inFileOrder(problems),
       ignored: inventory?.ignored ?? [],
-      ...(inventory && { inventory: { dialect: inventory.dialect, switches: inventory.switches } }),
+      ...(inventory && {
+        inventory: { dialect: inventory.dialect, switches: inventory.switches, secrets: inventory.secrets },
+      }),
     };
   } catch (error) {
     if (!(error instanceof Refusal)) throw error;

@@ -1,6 +1,7 @@
 import { createReadStream, readFileSync, statSync, type Stats } from 'node:fs';
 import { buffer } from 'node:stream/consumers';
 import { hasCode, messageOf, Refusal, type Problem } from '../base/errors.js';
+import type { Position } from '../cluster/cluster.js';
 import { LIMITS } from './limits.js';
 
 export interface Source {
@@ -23,26 +24,21 @@ export function collecting<T>(problems: Problem[], read: () => T): T | undefined
   }
 }
 
-function encodingOf(bytes: Buffer): string {
-  const [first, second] = bytes;
-  if ((first === 0xff && second === 0xfe) || (first !== 0 && second === 0)) return 'utf-16le';
-  if ((first === 0xfe && second === 0xff) || (first === 0 && second !== 0)) return 'utf-16be';
-  return 'utf-8';
+/** As in the WHATWG decode, a byte order mark names the encoding, and text without one is UTF-8. */
+const MARKS: Record<string, string> = { fffe: 'utf-16le', feff: 'utf-16be' };
+
+/** What the decoder puts in place of bytes that it cannot read. In a comment it does no harm. */
+export const UNDECODED = '\uFFFD';
+
+export function undecodedValue(at: Position): Problem {
+  const message = 'A name or value here holds bytes that are not UTF-8.';
+  return { code: 'file-not-text', message, ...at, next: 'Type it again, and save the file as UTF-8.' };
 }
 
-function decodeBytes(bytes: Buffer): string {
-  try {
-    return new TextDecoder(encodingOf(bytes), { fatal: true }).decode(bytes);
-  } catch (error) {
-    if (!hasCode(error, 'ERR_ENCODING_INVALID_ENCODED_DATA')) throw error;
-    // Older Windows editors save in a code page; what is not ASCII is nearly always in a comment.
-    return bytes.toString('latin1');
-  }
-}
-
-/** Text with Unix line ends and no byte order mark, from UTF-8, UTF-16 or a legacy code page. */
+/** Text with Unix line ends and no byte order mark. */
 export function decode(file: string, bytes: Buffer): Source {
-  const lines = decodeBytes(bytes)
+  const lines = new TextDecoder(MARKS[bytes.toString('hex', 0, 2)])
+    .decode(bytes)
     .replace(/\r+\n|\r/g, '\n')
     .replace(/^\uFEFF+/gm, '');
   // Non-breaking spaces pasted from a web page, in the indentation and after a key.
@@ -51,6 +47,11 @@ export function decode(file: string, bytes: Buffer): Source {
     : lines;
   if (!text.includes('\0')) return { file, text };
   throw refusal({ code: 'file-not-text', message: 'This is not a text file.', file, next: 'Save it as UTF-8.' });
+}
+
+export function tooManyValues(at: Position): Refusal {
+  const message = `There are more keys and list items here than the limit of ${LIMITS.writtenValues}.`;
+  return refusal({ code: 'input-too-large', message, ...at, next: 'Check that this is the right file.' });
 }
 
 export function unreadable(file: string, error: unknown): Refusal {

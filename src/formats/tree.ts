@@ -11,6 +11,8 @@ export interface Scalar {
   text: string;
   /** A YAML tag such as `!vault`. */
   tag?: string;
+  /** Set for a YAML value without quotes, whose type depends on the version of YAML. */
+  plain?: true;
 }
 
 export interface List {
@@ -98,6 +100,14 @@ export function mergeIn(tree: Tree | undefined, path: Path, value: Tree): Tree {
   if (tree?.kind === 'list') return { ...tree, items: tree.items.toSpliced(Number(key), 1, child) };
   const parent = tree?.kind === 'mapping' ? tree : mapping(value.at);
   return mapping(parent.at, [...parent.entries, [String(key), child]]);
+}
+
+/** Every value in a tree, the tree itself first. */
+export function* valuesIn(tree: Tree, path: Path = []): Generator<[Tree, Path]> {
+  yield [tree, path];
+  if (tree.kind === 'scalar') return;
+  for (const [key, child] of tree.kind === 'list' ? tree.items.entries() : tree.entries)
+    yield* valuesIn(child, [...path, key]);
 }
 
 /** A path as `--set` takes it. */

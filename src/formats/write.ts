@@ -1,9 +1,8 @@
 import { Document, isMap, isScalar, isSeq, visit } from 'yaml';
 import { isMapping, merge } from '../base/merge.js';
-import type { Cluster } from '../cluster/cluster.js';
+import type { Cluster, Ignored } from '../cluster/cluster.js';
 import { settingsOf } from '../cluster/settings.js';
 import { SUGGESTED_VERSION, SUPPORTED } from '../cluster/versions.js';
-import type { Ignored } from './assemble.js';
 import { withoutSecrets } from './redact.js';
 
 export const EXAMPLE = `# \`kubewright validate\` checks this file; \`kubewright plan\` shows what \`kubewright apply\` would do.
@@ -45,7 +44,7 @@ const COMMENTS: Record<string, string> = {
 function withReferences(value: unknown, variables: Map<string, string>, key = ''): unknown {
   if (Array.isArray(value)) return value.map((item) => withReferences(item, variables));
   if (isMapping(value)) {
-    if (key === 'labels' || key === 'args' || key === 'config') return value;
+    if (['labels', 'args', 'config', 'values', 'options', 'felix'].includes(key)) return value;
     return Object.fromEntries(
       Object.entries(value).map(([name, item]) => [name, withReferences(item, variables, name)]),
     );
@@ -77,26 +76,55 @@ function lay(document: Document): void {
   }
 }
 
+/** Values are not copied. A file that has yet to be written stands for them, so that apply cannot run without them. */
+function withValuesFiles({ addons = {} }: Cluster['spec']): Record<string, { valuesFiles: string[] }> {
+  return Object.fromEntries(
+    Object.entries(addons)
+      .filter(([, addon]) => Object.keys(addon?.values ?? {}).length > 0)
+      .map(([name, addon]) => [name, { valuesFiles: [...(addon?.valuesFiles ?? []), `${name}.values.yaml`] }]),
+  );
+}
+
+function listed(heading: string, names: string[]): string[] {
+  return names.length > 0 ? [heading, ...wrap([...new Set(names)])] : [];
+}
+
 /** A cluster file for a cluster that was read from elsewhere, with the tool's defaults spelled out and no password. */
-export function clusterFileOf(cluster: Cluster, origin: string, ignored: Ignored[]): string {
+export function clusterFileOf(cluster: Cluster, origin: string, ignored: Ignored[], secrets?: string[]): string {
   const { version } = settingsOf(cluster).kubernetes;
   const { name } = cluster.spec;
   const hosts = cluster.spec.hosts.map((host) => (host.address === host.name ? { ...host, address: undefined } : host));
   const head = { apiVersion: 'kubewright/v1', kind: 'Cluster', name, kubernetes: { version }, ssh: undefined, hosts };
   const variables = new Map<string, string>();
-  const content = merge(head, cluster.defaults, cluster.spec, { hosts });
+  const addons = withValuesFiles(cluster.spec);
+  const content = merge(head, cluster.defaults, cluster.spec, { hosts }, cluster.spec.addons && { addons });
   const referenced = withReferences(cluster.spec.azure ? { ...content, hosts: undefined } : content, variables);
-  const safe = withoutSecrets(referenced);
+  const leftOut: string[] = [];
+  const safe = withoutSecrets(referenced, { secrets, leftOut });
   const notes = [`Made from ${origin}.`];
   if (variables.size > 0)
     notes.push(`Passwords are not copied. Set ${[...variables.values()].join(', ')} in the environment.`);
-  if (JSON.stringify(safe) !== JSON.stringify(referenced)) notes.push('Credentials in URLs and flags are left out.');
-  if (ignored.length > 0) {
-    notes.push(
-      'Not carried over; `kubewright validate` on the original says why:',
-      ...wrap(ignored.map((each) => each.name)),
-    );
-  }
+  const named = (isWanted: (each: Ignored) => boolean): string[] => ignored.filter(isWanted).map((each) => each.name);
+  const why = '`kubewright validate` on the original says';
+  notes.push(
+    ...listed('These may hold secrets and are left out; put them back before you apply this file:', leftOut),
+    ...listed(
+      "Write each add-on's values to its file:",
+      Object.keys(addons).map((each) => `${each}.values.yaml`),
+    ),
+    ...listed(
+      `Not carried over; ${why} why:`,
+      named(({ partly }) => !partly),
+    ),
+    ...listed(
+      `Carried over with a difference; ${why} which:`,
+      named(({ partly }) => partly === true),
+    ),
+    ...listed(
+      `Defaults of the original tool that are not kept; ${why} why:`,
+      (cluster.unstated ?? []).map((each) => each.name),
+    ),
+  );
   const document = new Document(safe, { aliasDuplicateObjects: false });
   document.commentBefore = notes.map((line) => ` ${line}`).join('\n');
   lay(document);

@@ -1,7 +1,7 @@
-import { isScalar, LineCounter, parseAllDocuments, type Document, type ErrorCode, type Tags } from 'yaml';
+import { isScalar, Lexer, LineCounter, parseAllDocuments, type Document, type ErrorCode, type Tags } from 'yaml';
 import { Refusal, type Problem } from '../base/errors.js';
 import { LIMITS } from './limits.js';
-import type { Source } from './source.js';
+import { tooManyValues, type Source } from './source.js';
 
 export interface ParsedYaml {
   document?: Document.Parsed;
@@ -52,8 +52,18 @@ function expandTabs(text: string, width: number): string {
   );
 }
 
+/** Counts before parsing, since the parser takes minutes and gigabytes for millions of values. */
+function checkCount({ file, text }: Source): void {
+  if (text.length <= LIMITS.writtenValues * 2) return;
+  let count = 0;
+  for (const token of new Lexer().lex(text)) {
+    if (/^[-,:?[{]$/.test(token) && ++count > LIMITS.writtenValues) throw tooManyValues({ file });
+  }
+}
+
 /** Parses one document. Indentation by tabs is accepted when every usual tab width that parses means the same. */
 export function parseYaml(source: Source, tags?: Tags): ParsedYaml {
+  checkCount(source);
   const parsed = parse(source, tags);
   if (parsed.problems.length === 0) return parsed;
   if (!/^ *\t/m.test(source.text)) throw new Refusal(parsed.problems);

@@ -2,7 +2,7 @@ import { isAlias, isMap, isNode, isScalar, isSeq, type Alias, type Node, type Ta
 import { Refusal, type Problem } from '../base/errors.js';
 import type { Position } from '../cluster/cluster.js';
 import { LIMITS } from './limits.js';
-import { refusal, type Source } from './source.js';
+import { refusal, UNDECODED, undecodedValue, type Source } from './source.js';
 import { mapping, scalar, type Mapping, type Scalar, type Tree } from './tree.js';
 import { parseYaml } from './yaml-syntax.js';
 
@@ -13,6 +13,8 @@ export interface YamlOptions {
   allowedTags?: string[];
   /** Let the last of two equal keys win. */
   repeatedKeys?: boolean;
+  /** A key that may not be repeated even so, nor may any key below it. */
+  uniqueFrom?: string;
   /** One position for every value, for text that is not a file of its own. */
   at?: Position;
 }
@@ -23,6 +25,7 @@ interface Anchored {
   height: number;
 }
 
+const MOST_PROBLEMS = 1000;
 const QUOTE = 'If this is text, put it in single quotes.';
 
 class TreeBuilder {
@@ -31,10 +34,12 @@ class TreeBuilder {
   private size = 0;
   private expanded = 0;
   private deepest = 0;
+  private unique = false;
 
   constructor(
     private readonly options: YamlOptions,
-    private readonly place: (node: Node) => Position,
+    private readonly text: string,
+    private readonly place: (node: Node, shift?: number) => Position,
   ) {}
 
   build(node: unknown, at: Position, depth: number): Tree {
@@ -84,8 +89,13 @@ class TreeBuilder {
     }
     if (!isScalar(node)) return scalar(null, at);
     const text = node.source ?? '';
+    const undecoded = text.includes(UNDECODED)
+      ? this.text.slice(node.range?.[0], node.range?.[1]).indexOf(UNDECODED)
+      : -1;
+    if (undecoded >= 0) this.problems.push(undecodedValue(this.place(node, undecoded)));
     const simple = node.value === null || ['string', 'number', 'boolean'].includes(typeof node.value);
     const value = scalar(simple ? (node.value as Scalar['value']) : text, at, text);
+    if (node.type === 'PLAIN' && !node.tag) value.plain = true;
     return tag ? { ...value, tag } : value;
   }
 
@@ -95,14 +105,18 @@ class TreeBuilder {
     for (const pair of node.items) {
       const place = isNode(pair.key) ? this.place(pair.key) : at;
       const key = this.build(pair.key, place, depth + 1);
+      const outer = this.unique;
+      const unique = outer || (key.kind === 'scalar' && key.text === this.options.uniqueFrom);
+      this.unique = unique;
       const value = this.build(pair.value, place, depth + 1);
+      this.unique = outer;
       if (key.kind !== 'scalar') {
         const message = 'A key is itself a list or a mapping, as when a value starts with "{{".';
         this.problems.push({ code: 'yaml-syntax', message, ...place, next: QUOTE });
       } else if (key.text === '<<') {
         inherited.push(...(value.kind === 'list' ? value.items : [value]));
       } else {
-        if (own.has(key.text) && !this.options.repeatedKeys) {
+        if (own.has(key.text) && (unique || !this.options.repeatedKeys)) {
           const message = `The key "${key.text}" is given twice.`;
           this.problems.push({ code: 'duplicate-key', message, ...place, next: 'Join the two, or remove one.' });
         }
@@ -124,10 +138,11 @@ class TreeBuilder {
 /** Reads one YAML or JSON document; an empty one is null. Refuses bad syntax and anything past the limits. */
 export function readYaml(source: Source, options: YamlOptions = {}): Tree {
   const { document, lineAt } = parseYaml(source, options.scalars);
-  const place = (node: Node): Position => options.at ?? { file: source.file, line: lineAt(node.range?.[0] ?? 0) };
-  const builder = new TreeBuilder(options, place);
+  const place = (node: Node, shift = 0): Position =>
+    options.at ?? { file: source.file, line: lineAt((node.range?.[0] ?? 0) + shift) };
+  const builder = new TreeBuilder(options, source.text, place);
   const root = document?.contents;
   const tree = builder.build(root, root ? place(root) : (options.at ?? { file: source.file, line: 1 }), 0);
-  if (builder.problems.length > 0) throw new Refusal(builder.problems);
+  if (builder.problems.length > 0) throw new Refusal(builder.problems.slice(0, MOST_PROBLEMS));
   return tree;
 }

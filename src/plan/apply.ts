@@ -3,6 +3,7 @@ import type { Machine } from '../components/machine.js';
 import { isLiveControlPlane } from '../observe/hosts.js';
 import { planAddons } from './addons.js';
 import { planConvergence } from './converge.js';
+import { ipvsRefusals } from './effective.js';
 import { founderOf, planInstall } from './install.js';
 import type { ApplyIntent } from './intent.js';
 import { preflight } from './preflight.js';
@@ -75,6 +76,7 @@ export function planApply(world: World, intent: ApplyIntent): void {
     );
   else {
     preflight(world);
+    draft.problems.push(...ipvsRefusals(world.cluster, world.settings, draft.warnings));
     if (world.hosts.some(isLiveControlPlane)) planRunningCluster(world, intent);
     else planNewCluster(world, intent);
   }

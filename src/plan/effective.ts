@@ -33,6 +33,18 @@ function kept(cluster: Cluster, running: ControlPlaneRecord, bundle?: BundleInde
   };
 }
 
+/** A tool's default flags apply at creation: a control plane that runs without one does not restart to get it. */
+function withRunningFlags(cluster: Cluster, running: ControlPlaneRecord): Cluster {
+  const kubernetes = { ...cluster.defaults.kubernetes };
+  for (const name of ['apiServer', 'controllerManager', 'scheduler'] as const) {
+    const present = running.kubernetes[name]?.args ?? {};
+    const args = Object.entries(kubernetes[name]?.args ?? {}).filter(([flag]) => flag in present);
+    if (args.length > 0) kubernetes[name] = { args: Object.fromEntries(args) };
+    else Reflect.deleteProperty(kubernetes, name);
+  }
+  return { ...cluster, defaults: { ...cluster.defaults, kubernetes } };
+}
+
 /** What a new cluster takes from its bundle where the file is silent. */
 function bundled(cluster: Cluster, bundle: BundleIndex): PartialSpec {
   const { kubernetes, versions } = settingsOf(cluster);
@@ -49,7 +61,7 @@ export function effectiveSettings(
   const hosts = [...observed.hosts.values()];
   const running = runningRecord(hosts) ?? saved;
   const settings = settingsOf(
-    cluster,
+    running ? withRunningFlags(cluster, running) : cluster,
     running
       ? merge(kept(cluster, running, bundle), keptCalico(cluster, observed, running))
       : bundle && bundled(cluster, bundle),
@@ -71,4 +83,20 @@ export function effectiveSettings(
     message: `The kernel of ${lacking.host.name} ${lacking.facts ? 'has no' : 'was not asked for'} IPVS, so kube-proxy uses ${mode}.`,
   };
   return { settings: { ...settings, kubernetes }, warnings: [warning] };
+}
+
+/** IPVS as a tool's default gives way to what the kernels have. Where the user asked for it, that is a problem. */
+export function ipvsRefusals({ spec, locate }: Cluster, settings: Settings, warnings: Problem[]): Problem[] {
+  const code = 'ipvs-unavailable';
+  if (spec.kubernetes?.kubeProxy?.mode !== 'ipvs' || settings.preflight?.waive?.includes(code)) return [];
+  const { mode } = settings.kubernetes.kubeProxy;
+  return warnings
+    .filter((warning) => warning.code === code)
+    .map(({ host, message }) => ({
+      code,
+      host,
+      message: message.replace(/so kube-proxy uses .*/, 'and kubernetes.kubeProxy.mode asks for it.'),
+      ...locate(['kubernetes', 'kubeProxy', 'mode']),
+      next: `Let every node answer, with the module ip_vs, or use --set kubernetes.kubeProxy.mode=${mode}. To fall back to ${mode}, add ${code} to preflight.waive.`,
+    }));
 }

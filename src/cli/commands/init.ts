@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { clusterOptions, DEFAULT_FILE, loadFrom, type ClusterFlags } from '../options.js';
+import { clusterOptions, DEFAULT_FILE, loadFrom, singleOption, type ClusterFlags } from '../options.js';
 import { stdout } from '../output.js';
 
 interface InitFlags extends ClusterFlags {
@@ -7,9 +7,10 @@ interface InitFlags extends ClusterFlags {
 }
 
 async function textFor(flags: InitFlags): Promise<string> {
-  const [{ clusterFileOf, EXAMPLE }, { Refusal }] = await Promise.all([
+  const [{ clusterFileOf, EXAMPLE }, { Refusal }, { SUGGESTED_VERSION }] = await Promise.all([
     import('../../formats/write.js'),
     import('../../base/errors.js'),
+    import('../../cluster/versions.js'),
   ]);
   if (flags.from === undefined) {
     if (!flags.set && !flags.extraVars) return EXAMPLE;
@@ -18,7 +19,15 @@ async function textFor(flags: InitFlags): Promise<string> {
   }
   const { cluster, problems, ignored, inventory } = await loadFrom({ ...flags, file: flags.from });
   if (!cluster || problems.length > 0) throw new Refusal(problems);
-  return clusterFileOf(cluster, inventory ? `the ${inventory.dialect} inventory ${flags.from}` : flags.from, ignored);
+  if (cluster.spec.kubernetes?.version === undefined) {
+    // The default holds only for a new cluster, and once written down it would upgrade one that runs.
+    const message = `${flags.from} names no Kubernetes version, and a cluster file must.`;
+    const fresh = cluster.defaults.kubernetes?.version ?? SUGGESTED_VERSION;
+    const next = `Add --set kubernetes.version=VERSION: the one that \`kubewright status\` shows, or ${fresh} for a new cluster.`;
+    throw new Refusal([{ code: 'missing-key', message, file: flags.from, next }]);
+  }
+  const origin = inventory ? `the ${inventory.dialect} inventory ${flags.from}` : flags.from;
+  return clusterFileOf(cluster, origin, ignored, inventory?.secrets);
 }
 
 async function init(flags: InitFlags): Promise<void> {
@@ -51,10 +60,9 @@ async function init(flags: InitFlags): Promise<void> {
 }
 
 export function registerInit(program: Command): void {
-  const command = clusterOptions(program.command('init'))
-    .description('write a cluster file')
-    .option('--from <inventory>', 'convert a Kubespray, kubeasz or openshift-ansible inventory, or Azure parameters')
-    .action(init);
+  const command = clusterOptions(program.command('init')).description('write a cluster file').action(init);
+  const from = 'convert a Kubespray, kubeasz or openshift-ansible inventory, or Azure parameters';
+  singleOption(command, '--from <inventory>', from);
   const file = command.options.find((option) => option.long === '--file');
   if (file) file.description = 'the file to write, or - for standard output';
 }

@@ -45,7 +45,6 @@ export interface Invocation {
   /** Missing when there is nothing to do. */
   intent?: Intent;
   flags: ChangeFlags;
-  ignored: number;
 }
 
 /** Understood, but left out of the help. */
@@ -138,7 +137,7 @@ export async function interpret(name: string, given: PlaybookFlags): Promise<Inv
   const vault = vaultFlags(given);
   const { extraVars, set, output, askPass } = given;
   const options = { extraVars, set, moreInventories, defaultVars: connectionVars(given) };
-  const { cluster, problems, ignored, inventory } = await load(file, {
+  const { cluster, problems, inventory } = await load(file, {
     ...options,
     vaultPassword: vaultPasswordFrom(vault),
   });
@@ -161,7 +160,6 @@ export async function interpret(name: string, given: PlaybookFlags): Promise<Inv
       login: loginOf(cluster, given),
       concurrency: given.forks,
     },
-    ignored: ignored.length,
   };
 }
 
@@ -181,9 +179,9 @@ function withFallbacks(
 }
 
 async function play(name: string, given: PlaybookFlags): Promise<void> {
-  const { cluster, intent, flags, ignored } = await interpret(name, given);
-  const { mentionIgnored } = await import('../hints.js');
-  mentionIgnored(ignored, flags);
+  const { cluster, intent, flags } = await interpret(name, given);
+  const { mentionIgnored } = await import('../ignored-view.js');
+  mentionIgnored(cluster);
   if (given.syntaxCheck) {
     stderr.print('The inventory is valid.');
     return;

@@ -1,19 +1,11 @@
 import type { Command } from 'commander';
 import type { Settings } from '../../cluster/settings.js';
-import { count, groupBy } from '../format.js';
-import { clusterOptions, DEFAULT_FILE, loadFrom, type ClusterFlags, type Loaded } from '../options.js';
+import { count } from '../format.js';
+import { renderIgnored } from '../ignored-view.js';
+import { clusterOptions, DEFAULT_FILE, loadFrom, type ClusterFlags } from '../options.js';
 import { oneLine, stderr, stdout } from '../output.js';
 
 const MOST_PROBLEMS = 50;
-
-function ignoredLines(ignored: Loaded['ignored']): string[] {
-  if (ignored.length === 0) return [];
-  const alike = groupBy(ignored, ({ reason }) => reason).flatMap((group) => [
-    `  ${oneLine(group.map(({ name }) => name).join(', '))}`,
-    `    ${stdout.paint('dim', oneLine(group[0].reason))}`,
-  ]);
-  return [`Ignored ${count(ignored.length, 'setting')}:`, ...alike, ''];
-}
 
 function summaryOf({ name, hosts, kubernetes, etcd, network }: Settings): string {
   const having = (role: string): number => hosts.filter(({ roles }) => roles.some((each) => each === role)).length;
@@ -33,10 +25,11 @@ async function validate(flags: ClusterFlags): Promise<void> {
   const settings = cluster && settingsOf(cluster);
   if (problems.length > 0) process.exitCode = EXIT.refused;
   if (flags.output === 'json') {
-    stdout.json({ cluster: settings && redact(settings), problems, ignored, dialect: inventory?.dialect });
+    const shown = settings && redact(settings, inventory?.secrets);
+    stdout.json({ cluster: shown, problems, ignored, unstated: cluster?.unstated ?? [], dialect: inventory?.dialect });
     return;
   }
-  stdout.print(ignoredLines(ignored));
+  stdout.print(renderIgnored({ ...cluster, ignored }, stdout));
   if (problems.length > 0 || !settings) {
     const rest = problems.length > MOST_PROBLEMS ? `; these are the first ${MOST_PROBLEMS}, and -o json lists all` : '';
     stderr.print([...renderProblems(problems.slice(0, MOST_PROBLEMS), stderr), '']);

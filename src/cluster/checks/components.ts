@@ -1,5 +1,6 @@
 import { hasRole, type Settings } from '../settings.js';
 import { isSupported, minorOf, NEWEST_MINOR, OLDEST_MINOR, releaseOf, SUPPORTED } from '../versions.js';
+import { checkConfigFields } from './config-fields.js';
 import type { Finding } from './finding.js';
 import { checkOptions } from './options.js';
 import { checkProgramVersions } from './versions.js';
@@ -62,6 +63,23 @@ function* checkFlags({ kubernetes }: Settings): Generator<Finding> {
   }
 }
 
+/** The API server exits if one of these is enabled and has no configuration. */
+const CONFIGURED_PLUGINS = ['EventRateLimit', 'ImagePolicyWebhook'];
+
+function* checkAdmission({ kubernetes }: Settings): Generator<Finding> {
+  const args = kubernetes.apiServer?.args ?? {};
+  if (args['admission-control-config-file']) return;
+  const enabled = (args['enable-admission-plugins'] ?? '').split(',').map((name) => name.trim());
+  for (const plugin of CONFIGURED_PLUGINS.filter((name) => enabled.includes(name))) {
+    yield {
+      code: 'invalid-value',
+      message: `The admission plugin ${plugin} has no configuration, so the API server would not start.`,
+      path: ['kubernetes', 'apiServer', 'args', 'enable-admission-plugins'],
+      next: 'Take it out of the list, or set admission-control-config-file in kubernetes.apiServer.args and mount that file.',
+    };
+  }
+}
+
 function* checkEtcd({ etcd, hosts }: Settings): Generator<Finding> {
   const code = 'etcd-settings';
   const member = hosts.find((host) => hasRole(host, 'etcd'));
@@ -108,6 +126,7 @@ function* checkBackup({ etcd }: Settings): Generator<Finding> {
 export function* checkComponents(settings: Settings): Generator<Finding> {
   yield* checkVersions(settings);
   yield* checkFlags(settings);
+  yield* checkAdmission(settings);
   yield* checkEtcd(settings);
   yield* checkBackup(settings);
 }
@@ -119,7 +138,7 @@ export function* checkComponents(settings: Settings): Generator<Finding> {
 export function checkCompatibility(settings: Settings, isVersionKnown: boolean): Finding[] {
   const findingsAt = (version: string): Finding[] => {
     const at = { ...settings, kubernetes: { ...settings.kubernetes, version } };
-    return [...checkProgramVersions(at), ...checkOptions(at)];
+    return [...checkProgramVersions(at), ...checkOptions(at), ...checkConfigFields(at)];
   };
   const findings = isSupported(settings.kubernetes.version) ? findingsAt(settings.kubernetes.version) : [];
   if (isVersionKnown || findings.length === 0) return findings;

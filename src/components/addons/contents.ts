@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
 import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
+import { isNode, isScalar, parseAllDocuments, visit } from 'yaml';
 import { z } from 'zod';
 import { fingerprint } from '../../base/digest.js';
 import { Failure, messageOf, type Problem } from '../../base/errors.js';
@@ -22,6 +23,8 @@ export interface Contents {
 /** A file that cannot be read stops an apply, but no other command, so it is kept as a problem. */
 export type AddonMaterials = Map<string, Contents | Problem>;
 
+const VAULT_ADVICE = "Decrypt it, or move it to the add-on's values in an inventory's variable kubewright.";
+
 const chartFile = z.object({ name: z.string(), version: z.coerce.string() });
 
 function reading<T>(path: string, setting: string, read: () => T): T {
@@ -32,6 +35,29 @@ function reading<T>(path: string, setting: string, read: () => T): T {
     const message = `${path}, which ${setting} names, cannot be read.`;
     throw new Failure({ code: 'file-unreadable', message, evidence: [messageOf(error)], next: `Correct ${setting}.` });
   }
+}
+
+/** The text of a YAML file. A tag such as `!vault` means nothing to Helm or Kubernetes, which would take what follows. */
+function readPlainYaml(file: string): string {
+  const text = new TextDecoder().decode(readFileSync(file));
+  const fault = (offset: number, what: string, next: string): Failure => {
+    const line = text.slice(0, offset).split('\n').length;
+    return new Failure({ code: 'addon-invalid', message: `${file} ${what}.`, file, line, next });
+  };
+  if (text.trimStart().startsWith('$ANSIBLE_VAULT;')) throw fault(0, 'is encrypted with Ansible Vault', VAULT_ADVICE);
+  if (!/[!\uFFFD]/.test(text)) return text;
+  for (const document of parseAllDocuments(text, { uniqueKeys: false, logLevel: 'silent' })) {
+    visit(document, (_, node) => {
+      if (!isNode(node)) return;
+      const [start = 0, end] = node.range ?? [];
+      if (node.tag === '!vault') throw fault(start, 'has a value that is encrypted with Ansible Vault', VAULT_ADVICE);
+      if (node.tag?.startsWith('!') && node.tag !== '!')
+        throw fault(start, 'has a value that starts with "!", which marks a tag', 'Put text in single quotes.');
+      const undecoded = isScalar(node) ? text.slice(start, end).indexOf('\uFFFD') : -1;
+      if (undecoded >= 0) throw fault(start + undecoded, 'has bytes that are not UTF-8', 'Save it as UTF-8.');
+    });
+  }
+  return text;
 }
 
 function readChart(path: string): Contents['chart'] {
@@ -50,14 +76,14 @@ function readManifests(path: string): Manifest[] {
     ? readdirSync(path).filter((name) => /^[^.].*\.(ya?ml|json)$/.test(name))
     : [''];
   const files = names.sort().map((name) => join(path, name));
-  const objects = files.flatMap((file) => objectsIn(readFileSync(file, 'utf8'), file));
+  const objects = files.flatMap((file) => objectsIn(readPlainYaml(file), file));
   // An empty folder is more likely a slip than a wish to delete every object.
   if (objects.length === 0) throw new Error('it holds no object');
   return objects;
 }
 
 function readValues(path: string): Contents['valuesFiles'][number] {
-  const text = readFileSync(path, 'utf8');
+  const text = readPlainYaml(path);
   return { text, data: documentsIn(text, path).map(({ data }) => data) };
 }
 

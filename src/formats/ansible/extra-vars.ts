@@ -1,8 +1,8 @@
 import type { Position } from '../../cluster/cluster.js';
 import { expandPath } from '../paths.js';
-import { refusal } from '../source.js';
+import { refusal, UNDECODED, undecodedValue } from '../source.js';
 import { scalar } from '../tree.js';
-import type { Vars } from './inventory.js';
+import { define, type Vars } from './inventory.js';
 import { varsOf } from './var-files.js';
 import type { Vault } from './vault.js';
 
@@ -12,6 +12,7 @@ const AT: Position = { file: '--extra-vars' };
 const PAIR = /(?:"(?:[^"\\]|\\.)*"|'[^']*'|\{\{.*?\}\}|\{%.*?%\}|\S)+/gs;
 
 function pairsOf(text: string): Vars {
+  if (text.includes(UNDECODED)) throw refusal(undecodedValue(AT));
   const vars: Vars = new Map();
   for (const pair of text.match(PAIR) ?? []) {
     const [, name, value] = /^([^=]+)=(.*)$/s.exec(pair) ?? [];
@@ -19,7 +20,7 @@ function pairsOf(text: string): Vars {
       const message = 'An -e option is neither NAME=VALUE pairs, nor JSON, nor @FILE.';
       throw refusal({ code: 'invalid-override', message, ...AT, next: 'Write it like -e kube_version=1.34.3.' });
     }
-    vars.set(name, scalar(value.replace(/^(['"])(.*)\1$/s, '$2'), AT));
+    define(vars, name, scalar(value.replace(/^(['"])(.*)\1$/s, '$2'), AT));
   }
   return vars;
 }
@@ -32,7 +33,7 @@ export async function readExtraVars(options: string[], vault: Vault): Promise<Va
     if (option.startsWith('@')) vars = varsOf(await vault.read(expandPath(option.slice(1), '.')));
     else if (/^[{[]/.test(option)) vars = varsOf(await vault.open({ file: AT.file, text: option }), AT);
     else vars = pairsOf(option);
-    for (const [name, value] of vars) all.set(name, value);
+    for (const [name, value] of vars) define(all, name, value);
   }
   return all;
 }

@@ -1,8 +1,9 @@
 import { Refusal, type Problem } from '../../base/errors.js';
 import { nearest } from '../../base/suggest.js';
 import type { Position } from '../../cluster/cluster.js';
-import { collecting, refusal, type Source } from '../source.js';
-import type { Group, Inventory, Vars } from './inventory.js';
+import { collecting, refusal, UNDECODED, undecodedValue, type Source } from '../source.js';
+import { plainOf } from '../tree.js';
+import { define, type Group, type Inventory, type Vars } from './inventory.js';
 import { pythonValue } from './python.js';
 import { splitWords } from './words.js';
 
@@ -11,6 +12,10 @@ const SECTION = /^\[\s*([^:\]\s]+)\s*(?::\s*(\w+)\s*)?\]\s*(?:[#;].*)?$/;
 // No message quotes a line, since it may hold a password.
 function syntax(message: string, next: string, at: Position): Refusal {
   return refusal({ code: 'inventory-syntax', message, ...at, next });
+}
+
+function checkDecoded(words: unknown[], at: Position): void {
+  if (JSON.stringify(words).includes(UNDECODED)) throw refusal(undecodedValue(at));
 }
 
 class IniReader {
@@ -34,6 +39,7 @@ class IniReader {
   }
 
   private refer(name: string, at: Position): Group {
+    checkDecoded([name], at);
     const before = this.inventory.groups.size;
     const group = this.inventory.group(name, at);
     if (this.inventory.groups.size > before) this.undeclared.set(group, at);
@@ -57,6 +63,7 @@ class IniReader {
     if (pattern.includes('=') || /[^:]:$/.test(pattern) || pattern === '---') {
       throw syntax('This line does not start with a host.', 'Put variables under [group:vars], as NAME=VALUE.', at);
     }
+    checkDecoded([pattern, assignments], at);
     const vars: Vars = new Map();
     for (const assignment of assignments) {
       const equals = assignment.indexOf('=');
@@ -64,7 +71,7 @@ class IniReader {
         const next = 'Put no spaces around "=", and quote a value that holds spaces.';
         throw syntax(`Something after the host ${pattern} is not of the form NAME=VALUE.`, next, at);
       }
-      vars.set(assignment.slice(0, equals), pythonValue(assignment.slice(equals + 1), at));
+      define(vars, assignment.slice(0, equals), pythonValue(assignment.slice(equals + 1), at));
     }
     this.inventory.addHosts(this.group, pattern, vars, at);
   }
@@ -75,7 +82,9 @@ class IniReader {
     const [name, text] = [line.slice(0, equals).trim(), line.slice(equals + 1).trim()];
     // To Ansible, a comment after plain text is part of the value. Only in a password can that be meant.
     const plain = /pass|secret|token/i.test(name) ? undefined : /^([^\s'"]+)\s+[#;]/.exec(text)?.[1];
-    this.inventory.setVariable(this.group, name, pythonValue(plain ?? text, at));
+    const value = pythonValue(plain ?? text, at);
+    if (line.includes(UNDECODED)) checkDecoded([name, plainOf(value)], at);
+    this.inventory.setVariable(this.group, name, value);
   }
 
   private readChild(line: string, at: Position): void {

@@ -3,7 +3,6 @@ import { reachable, type Group, type Inventory, type InventoryHost, type Vars } 
 
 /** Which definition of a variable holds for a host, by Ansible's order. The inventory must be complete. */
 export class Precedence {
-  private readonly depths = new Map<Group, number>();
   private readonly layers = new Map<InventoryHost, Vars[]>();
 
   constructor(
@@ -17,8 +16,7 @@ export class Precedence {
     const groups = reachable(host.parents, 'parents');
     groups.delete(this.inventory.all);
     return [...groups].sort(
-      (left, right) =>
-        this.depthOf(left) - this.depthOf(right) || left.priority - right.priority || (left.name < right.name ? -1 : 1),
+      (left, right) => left.depth - right.depth || left.priority - right.priority || (left.name < right.name ? -1 : 1),
     );
   }
 
@@ -42,12 +40,5 @@ export class Precedence {
       if (value) return value;
     }
     return undefined;
-  }
-
-  private depthOf(group: Group): number {
-    if (group === this.inventory.all) return 0;
-    const depth = this.depths.get(group) ?? 1 + Math.max(0, ...[...group.parents].map((each) => this.depthOf(each)));
-    this.depths.set(group, depth);
-    return depth;
   }
 }

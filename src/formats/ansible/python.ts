@@ -1,5 +1,6 @@
 import type { Position } from '../../cluster/cluster.js';
 import { LIMITS } from '../limits.js';
+import { tooManyValues } from '../source.js';
 import { mapping, scalar, type Tree } from '../tree.js';
 
 const TOKEN = /\s*(?:#.*|([uUrR]?(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")|[-+\w.]+|\S))/gy;
@@ -57,6 +58,8 @@ function collection(opener: string, tokens: string[], at: Position, depth: numbe
 /** How Ansible types a value in an INI file: as a Python literal if it is one, and otherwise as text. */
 export function pythonValue(text: string, at: Position): Tree {
   if (/^\d+\.\d+\.\d/.test(text)) return scalar(text, at);
+  if (/^[[({]/.test(text) && text.split(',', LIMITS.writtenValues + 1).length > LIMITS.writtenValues)
+    throw tooManyValues(at);
   const tokens = [...text.matchAll(TOKEN)].flatMap(([, token]) => token ?? []).reverse();
   const value = literal(tokens, at, 0);
   return value && tokens.length === 0 ? value : scalar(text, at);

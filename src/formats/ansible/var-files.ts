@@ -4,7 +4,7 @@ import { hasCode, Refusal, type Problem } from '../../base/errors.js';
 import type { Position } from '../../cluster/cluster.js';
 import { refusal, statOf, unreadable, type Source } from '../source.js';
 import { isNull } from '../tree.js';
-import type { Inventory, Vars } from './inventory.js';
+import { define, type Inventory, type Vars } from './inventory.js';
 import type { Vault } from './vault.js';
 import { readAnsibleYaml } from './yaml.js';
 
@@ -46,7 +46,7 @@ export async function readVarFiles(
   const unused: string[] = [];
   const readInto = async (vars: Vars, file: string): Promise<void> => {
     try {
-      for (const [name, value] of varsOf(await vault.read(file))) vars.set(name, value);
+      for (const [name, value] of varsOf(await vault.read(file))) define(vars, name, value);
     } catch (error) {
       if (!(error instanceof Refusal)) throw error;
       problems.push(...error.problems);

@@ -2,12 +2,13 @@ import { dirname, resolve } from 'node:path';
 import { Refusal } from '../../base/errors.js';
 import { isMapping } from '../../base/merge.js';
 import { LIMITS } from '../limits.js';
-import { refusal } from '../source.js';
+import { refusal, UNDECODED, undecodedValue } from '../source.js';
 import { mapping, plainOf, scalar, treeOf, type Scalar, type Tree } from '../tree.js';
 import type { InventoryHost } from './inventory.js';
 import { render } from './jinja/evaluate.js';
 import { isTemplate, parseTemplate, type Node } from './jinja/syntax.js';
-import { Lazy, recordOf, TemplateError, Undefined } from './jinja/values.js';
+import { RegexTimer } from './jinja/regex-timer.js';
+import { Lazy, recordOf, TemplateError, Undefined, unsupported } from './jinja/values.js';
 import type { Precedence } from './precedence.js';
 import { pythonValue } from './python.js';
 import type { Vault } from './vault.js';
@@ -23,17 +24,28 @@ interface Evaluation {
   fallbacks: Fallbacks;
 }
 
-/** Throws if an undefined value hides inside a list or a mapping. */
+/** As in Ansible, `omit` is a text that nobody would write. What has it as its value counts as not set. */
+const OMIT = '\0omit';
+
+const isOmitted = (tree: Tree): boolean => tree.kind === 'scalar' && tree.value === OMIT;
+
+/** Drops what is omitted, and throws if an undefined value hides inside a list or a mapping. */
 function complete(value: unknown): unknown {
-  if (Array.isArray(value)) return value.map(complete);
+  if (typeof value === 'string' && value !== OMIT && value.includes(OMIT)) throw unsupported('omit inside a text');
+  if (Array.isArray(value)) return value.filter((item) => item !== OMIT).map(complete);
   if (!isMapping(value)) return value;
-  return Object.fromEntries(Object.entries(recordOf(value)).map(([key, item]) => [key, complete(item)]));
+  const entries = Object.entries(recordOf(value)).filter(([, item]) => item !== OMIT);
+  return Object.fromEntries(entries.map(([key, item]) => [key, complete(item)]));
 }
 
 /** Gives variables their values. Jinja is evaluated, and Vault decrypted, only in those that are asked for. */
 export class Variables {
-  /** Every variable that was asked for, directly or by a template. */
+  /** Every variable that was asked for directly. */
   readonly used = new Set<string>();
+  /** Every variable that a template asked for, whether or not it is set. */
+  readonly referenced = new Set<string>();
+  readonly decrypted = new Set<string>();
+  private readonly timer = new RegexTimer();
   private readonly templates = new Map<string, Node[]>();
   private groups?: Record<string, string[]>;
 
@@ -45,7 +57,9 @@ export class Variables {
 
   get(host: InventoryHost, name: string, standIns?: Fallbacks): Tree | undefined {
     const fallbacks: Fallbacks = standIns ? (wanted) => standIns(wanted) ?? this.defaults(wanted) : this.defaults;
-    return this.resolve(host, name, { chain: [], spent: 0, fallbacks });
+    if (this.precedence.definition(host, name)) this.used.add(name);
+    const tree = this.resolve(host, name, { chain: [], spent: 0, fallbacks });
+    return tree && isOmitted(tree) ? scalar(null, tree.at) : tree;
   }
 
   /** The value of one definition of a variable, whether or not that is the one that holds. */
@@ -54,10 +68,10 @@ export class Variables {
   }
 
   private resolve(host: InventoryHost, name: string, evaluation: Evaluation): Tree | undefined {
+    const { chain } = evaluation;
+    if (chain.length > 0) this.referenced.add(name);
     const definition = this.precedence.definition(host, name);
     if (!definition) return undefined;
-    this.used.add(name);
-    const { chain } = evaluation;
     const start = chain.findIndex((link) => link.host === host && link.name === name);
     if (start >= 0 || chain.length > LIMITS.nesting) {
       const circle = [...chain.slice(start).map((link) => link.name), name].join(' → ');
@@ -74,10 +88,16 @@ export class Variables {
   }
 
   private expand(tree: Tree, host: InventoryHost, evaluation: Evaluation): Tree {
-    if (tree.kind === 'list') return { ...tree, items: tree.items.map((item) => this.expand(item, host, evaluation)) };
+    if (tree.kind === 'list') {
+      const items = tree.items.map((item) => this.expand(item, host, evaluation));
+      return { ...tree, items: items.filter((item) => !isOmitted(item)) };
+    }
     if (tree.kind === 'mapping') {
       const entries = [...tree.entries].map(([key, item]) => [key, this.expand(item, host, evaluation)] as const);
-      return mapping(tree.at, entries);
+      return mapping(
+        tree.at,
+        entries.filter(([, item]) => !isOmitted(item)),
+      );
     }
     evaluation.spent++;
     if (tree.tag === '!vault') {
@@ -86,8 +106,12 @@ export class Variables {
         .decrypt(tree.text, tree.at)
         .toString()
         .replace(/\r?\n$/, '');
+      if (text.includes(UNDECODED)) throw refusal(undecodedValue(tree.at));
+      this.decrypted.add(text);
       return { ...scalar(text, tree.at), tag: tree.tag };
     }
+    // An encrypted file also holds plain choices, which are short.
+    if (this.vault.files.has(tree.at.file) && tree.text.length >= 6) this.decrypted.add(tree.text);
     if (tree.tag === '!unsafe' || !isTemplate(tree.text)) return tree;
     try {
       return this.fill(tree, host, evaluation);
@@ -108,7 +132,8 @@ export class Variables {
       if (evaluation.spent <= LIMITS.expandedValues) return;
       throw new TemplateError('input-too-large', `expands to more than the limit of ${LIMITS.expandedValues} values`);
     };
-    const value = complete(render(template, { get: (name) => this.lookUp(host, name, evaluation), spend }));
+    const scope = { get: (name: string) => this.lookUp(host, name, evaluation), spend };
+    const value = complete(this.timer.run(text, () => render(template, scope)));
     return typeof value === 'string' && /^\s*[[{]/.test(value) ? pythonValue(value.trim(), at) : treeOf(value, at);
   }
 
@@ -128,6 +153,8 @@ export class Variables {
   private magic(host: InventoryHost, name: string, evaluation: Evaluation): unknown {
     const { inventory } = this.precedence;
     switch (name) {
+      case 'omit':
+        return OMIT;
       case 'inventory_hostname':
         return host.name;
       case 'inventory_hostname_short':

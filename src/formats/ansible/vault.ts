@@ -11,6 +11,8 @@ export function isEncrypted(text: string): boolean {
 
 /** Reads Ansible Vault's format, versions 1.1 and 1.2. */
 export class Vault {
+  /** The files that are encrypted as a whole. */
+  readonly files = new Set<string>();
   private password?: string;
   private readonly opened = new Map<string, Buffer>();
 
@@ -35,7 +37,9 @@ export class Vault {
   async open(source: Source): Promise<Source> {
     await this.prepare(source);
     const { file, text } = source;
-    return isEncrypted(text) ? decode(file, this.decrypt(text, { file, line: 1 })) : source;
+    if (!isEncrypted(text)) return source;
+    this.files.add(file);
+    return decode(file, this.decrypt(text, { file, line: 1 }));
   }
 
   decrypt(text: string, at: Position): Buffer {

@@ -3,6 +3,7 @@ import type { Position } from '../../cluster/cluster.js';
 import type { Source } from '../source.js';
 import type { Tree } from '../tree.js';
 import { readYaml } from '../yaml.js';
+import { NATIVE } from './inventory.js';
 
 function implicit(type: string, test: RegExp, resolve: (text: string) => unknown): ScalarTag {
   return { tag: `tag:yaml.org,2002:${type}`, default: true, test, resolve };
@@ -24,5 +25,11 @@ const SCALARS = [
 ];
 
 export function readAnsibleYaml(source: Source, at?: Position): Tree {
-  return readYaml(source, { scalars: SCALARS, allowedTags: ['!vault', '!unsafe'], repeatedKeys: true, at });
+  return readYaml(source, {
+    scalars: SCALARS,
+    allowedTags: ['!vault', '!unsafe'],
+    repeatedKeys: true,
+    uniqueFrom: NATIVE,
+    at,
+  });
 }

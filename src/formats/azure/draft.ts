@@ -116,6 +116,9 @@ export function readParametersDraft(file: Mapping): Draft {
     name,
     reason: REASONS.find(([pattern]) => pattern.test(name))?.[1] ?? 'It is not a parameter of 3.9 to 3.11.',
   }));
+  const outer = [...file.entries.keys()].filter((key) => !/^(\$schema|contentVersion|parameters)$/i.test(key));
+  for (const name of [...parameters.unusedKeys(), ...outer])
+    ignored.push({ name, reason: 'Only the values of parameters are read.' });
   return {
     tree: treeOf(content, file.at),
     problems: [],

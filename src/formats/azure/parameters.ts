@@ -26,6 +26,15 @@ export class Parameters {
     return [...this.entries].filter(([key]) => !this.used.has(key)).map(([, { name }]) => name);
   }
 
+  /** The keys beside `value` in the parameters that were used. */
+  unusedKeys(): string[] {
+    return [...this.entries].flatMap(([key, { name, entry }]) =>
+      this.used.has(key) && entry.kind === 'mapping'
+        ? [...entry.entries.keys()].filter((each) => each !== 'value').map((each) => `${name}.${each}`)
+        : [],
+    );
+  }
+
   /** A misspelled count must not quietly become the default, which could take nodes away. */
   reportSlips(): void {
     const missing = [...this.used].filter(([key]) => !this.entries.has(key));

@@ -13,7 +13,7 @@ function preset(name: string, from: string[], note?: string, isOn?: (values: Val
 function nginx(name: string): Rule {
   return preset('ingress', [name], 'Traefik, as ingress-nginx is retired', (values) => {
     if (!values.flag(name)) return false;
-    values.ignore(name, 'Traefik takes the place of the retired ingress-nginx; its IngressClass is traefik.');
+    values.adapt(name, 'Traefik takes the place of the retired ingress-nginx; its IngressClass is traefik.');
     return true;
   });
 }

@@ -5,6 +5,7 @@ export const ADD_ON = 'No preset takes it; set it under addons, as a chart or as
 export const OWN_LAYOUT = "Kubewright uses kubeadm's usual paths.";
 export const OTHER_RUNTIME = 'It is for a container runtime other than containerd.';
 export const OTHER_NETWORK = 'It is for a network plugin that Kubewright does not install.';
+export const NO_DATA_DIR = 'There is no setting for a data directory yet; mount the disk at the usual path.';
 export const NO_DNS_CACHE = 'There is no node-local DNS cache; pods ask CoreDNS directly.';
 
 export function copy(from: string, to: string, note?: string): Rule {

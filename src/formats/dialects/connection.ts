@@ -18,7 +18,7 @@ function sshArguments(values: Values): Record<string, unknown> | undefined {
     for (let word = words.pop(); word !== undefined; word = words.pop()) {
       const [, flag, attached] = /^-([oJilpF])(.*)$/s.exec(word) ?? [];
       if (flag === undefined) {
-        values.ignore(name, 'Only its -o, -J, -F, -i, -l and -p arguments are used.');
+        values.adapt(name, 'Only its -o, -J, -F, -i, -l and -p arguments are used.');
         continue;
       }
       const argument = attached || (words.pop() ?? '');

@@ -42,6 +42,12 @@ export interface Dialect {
   shipped: Shipped;
   /** Why variables are not acted on, by a pattern for their names. */
   reasons: [RegExp, string][];
+  /** Variables whose loss changes behaviour or security, each with its reason. Unless they are off, they are problems. */
+  weighty: [RegExp, string][];
+  /** Tells the tool's variables from the user's own, which are there only to be used in templates. */
+  ownNames: RegExp;
+  /** Paths that only the tool makes on hosts, and the variables that name more of them. */
+  layout?: { paths: string[]; variables: string[] };
   /** Says where a default of the tool has no equal here. */
   remark: (cluster: Values) => void;
   /** The host through which the others are reached. */

@@ -1,6 +1,5 @@
 import type { Role } from '../../cluster/schema.js';
 import { SUGGESTED_VERSION } from '../../cluster/versions.js';
-import { childOf } from '../tree.js';
 import { OPENSHIFT_ADDONS } from './addons.js';
 import { commaList, convert, copy, pairOf, recordOf, unlessEmpty } from './common.js';
 import type { Dialect, Rule } from './dialect.js';
@@ -21,17 +20,20 @@ const STOCK_GROUPS = new Map([
 function groupLabels(host: Values): [string, string][] {
   const name = host.text('openshift_node_group_name');
   if (name === undefined) return [];
-  if (name.endsWith('-crio')) host.ignore('openshift_node_group_name', 'Nodes of a CRI-O group run containerd.');
-  const custom = host.list('openshift_node_groups')?.find((group) => textIn(childOf(group, 'name')) === name);
-  if (childOf(custom, 'edits')) host.ignore('openshift_node_groups', 'Their labels are used, but not their edits.');
-  const labels = childOf(custom, 'labels');
+  if (name.endsWith('-crio')) host.adapt('openshift_node_group_name', 'Nodes of a CRI-O group run containerd.');
+  const groups = (host.list('openshift_node_groups') ?? []).map((group) => ({
+    name: textIn(host.field(group, 'name')),
+    labels: host.field(group, 'labels'),
+  }));
+  const labels = groups.find((group) => group.name === name)?.labels;
   if (labels?.kind === 'list') return labels.items.map((label) => pairOf(textIn(label) ?? ''));
   const roles = STOCK_GROUPS.get(name.toLowerCase().replace(/^node-config-|-crio$/g, '')) ?? [];
   return roles.map((role) => [ROLE + role, 'true']);
 }
 
 function labelsOf(host: Values): Record<string, string> | undefined {
-  const own = [...(host.mapping('openshift_node_labels')?.entries ?? [])];
+  const written = host.mapping('openshift_node_labels');
+  const own = [...(written?.entries.keys() ?? [])].map((key) => [key, host.field(written, key)] as const);
   const labels = new Map([...groupLabels(host), ...own.map(([key, value]) => [key, textIn(value) ?? ''] as const)]);
   labels.delete(`${ROLE}master`);
   if (labels.get('region') === 'infra') labels.set(`${ROLE}infra`, 'true');
@@ -66,7 +68,7 @@ function plugin(values: Values, name: string): string | undefined {
     throw values.unsupported(message, '--set network.plugin=calico');
   }
   if (values.flag('openshift_use_calico')) return 'calico';
-  values.ignore(name, "Calico takes the place of OpenShift's own network.");
+  values.adapt(name, "Calico takes the place of OpenShift's own network.");
   return undefined;
 }
 
@@ -131,5 +133,14 @@ export const openshift: Dialect = {
     [/^openshift_disable_check$/, 'Checks are waived with preflight.waive.'],
     [/^(openshift|osm|os|oreg)_/, 'It is for OpenShift, and Kubewright installs plain Kubernetes.'],
   ],
+  weighty: [
+    [
+      /^openshift_master_(identity_providers|audit_config|admission_plugin_config)$/,
+      'Set its equal under kubernetes.apiServer or kubernetes.audit.',
+    ],
+    [/^openshift_master_(ca_certificate|named_certificates)$/, 'Kubewright makes its own certificates.'],
+    [/^openshift_node_(kubelet_args|groups\.edits)$/, 'Set its equal under kubernetes.kubelet, for all nodes.'],
+  ],
+  ownNames: /^(openshift|osm|os|oreg|ansible)_/,
   remark: () => undefined,
 };

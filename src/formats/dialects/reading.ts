@@ -1,20 +1,23 @@
+import type { Problem } from '../../base/errors.js';
+import type { Ignored, Position } from '../../cluster/cluster.js';
 import type { InventoryHost, Vars } from '../ansible/inventory.js';
-import { isTemplate } from '../ansible/jinja/syntax.js';
-import type { Fallbacks, Variables } from '../ansible/variables.js';
+import type { Variables } from '../ansible/variables.js';
+import { LIMITS } from '../limits.js';
 import { refusal } from '../source.js';
-import { plainOf, type Tree } from '../tree.js';
-import { textIn, Values } from './values.js';
-
-/** Where hosts disagree on one of these, no single value gives the cluster that was asked for. */
-const DEFINING =
-  /^(kube_version|k8s_ver|container_(manager|runtime)|kube_network_plugin|cluster_network)$|cidr$|_subnet$|_addresses$/i;
-
-/** Settings that Ansible would apply only to the hosts that have them. */
-const PER_NODE = /^kubelet_|_reserved|^eviction_|^max_pods$|_sysctl$|^https?_proxy$/i;
+import type { Tree } from '../tree.js';
+import { agreedValue } from './agreement.js';
+import type { Dialect } from './dialect.js';
+import { Ledger } from './ledger.js';
+import type { Obstacle } from './rules.js';
+import { Values } from './values.js';
 
 /** The state of turning one inventory into a cluster. */
 export class Reading {
-  readonly ignored = new Map<string, string>();
+  readonly ignored = new Map<string, Ignored>();
+  readonly unstated = new Map<string, Ignored>();
+  readonly obstacles: Obstacle[] = [];
+  readonly ledger = new Ledger();
+  private items = 0;
   /** The names of the variables that are set anywhere, by their lower case. */
   private readonly spellings = new Map<string, Set<string>>();
   private readonly memberships = new Map<string, Set<InventoryHost>>();
@@ -22,8 +25,7 @@ export class Reading {
 
   constructor(
     readonly variables: Variables,
-    /** The groups of the hosts that run a kubelet. */
-    private readonly nodeGroups: string[],
+    readonly dialect: Dialect,
   ) {
     const { precedence } = variables;
     const layers = new Set<Vars>([...precedence.inventory.hosts.values()].flatMap((host) => precedence.layersOf(host)));
@@ -43,7 +45,44 @@ export class Reading {
   }
 
   ignore(name: string, reason: string): void {
-    if (!this.ignored.has(name)) this.ignored.set(name, reason);
+    if (!this.ignored.has(name)) this.ignored.set(name, { name, reason });
+  }
+
+  /** Records that something is acted on, but not quite as written. */
+  adapt(name: string, reason: string): void {
+    if (!this.ignored.has(name)) this.ignored.set(name, { name, reason, partly: true });
+  }
+
+  /** Records a default of the tool that is not kept. */
+  differ(name: string, reason: string): void {
+    this.unstated.set(name, { name, reason });
+  }
+
+  /** Counts the items that rules are given, since a list that every host has is read once for each. */
+  count(items: number, name: string, at: Position): void {
+    this.items += items;
+    if (this.items <= LIMITS.hostValues) return;
+    const message = `With ${name}, the hosts together have more keys and list items than the limit of ${LIMITS.hostValues}.`;
+    throw refusal({ code: 'input-too-large', message, ...at, next: 'Shorten it, or set it for fewer hosts.' });
+  }
+
+  /** Whether the user wrote the variable anywhere. */
+  isWritten(name: string): boolean {
+    return this.spellings.has(name.toLowerCase());
+  }
+
+  /** A problem that `preflight.waive` lets pass by any of the names. `remedy` leads up to the advice to waive it. */
+  object(names: [string, ...string[]], problem: Problem, remedy: string): void {
+    const next = `${remedy}, add ${names[0]} to preflight.waive, with --set or in the variable kubewright.`;
+    this.obstacles.push({ problem: { ...problem, next }, waivers: names });
+  }
+
+  /** Records the loss of something that changes behaviour or security. A key is waived without its indexes. */
+  drop(name: string, reason: string, at: Position): void {
+    const waiver = name.replace(/\[.*?\]/g, '');
+    const problem = { code: 'dropped-setting', message: `${name} would be lost. ${reason}`, ...at };
+    this.object([waiver, waiver.replace(/\..*/, '')], problem, 'To go on without it');
+    this.ignore(name, reason);
   }
 
   valuesOf(host: InventoryHost): Values {
@@ -53,48 +92,20 @@ export class Reading {
     });
   }
 
-  /** The values that hold for the whole cluster: those of the first host that has one. */
+  /** The values that hold for the whole cluster: those that the hosts agree on. */
   clusterValues(hosts: [InventoryHost, ...InventoryHost[]]): Values {
     return new Values(this, hosts[0], (name, standIns) => {
-      if (!this.spellings.has(name.toLowerCase())) return undefined;
-      if (!this.shared.has(name)) this.shared.set(name, this.agreedValue(hosts, name, standIns));
+      if (!this.isWritten(name)) return undefined;
+      if (!this.shared.has(name)) this.shared.set(name, agreedValue(this, name, hosts, standIns));
       return this.shared.get(name);
     });
   }
 
   /** The name as this host's variables spell it; the exact spelling wins. */
-  private spellingFor(host: InventoryHost, name: string): string | undefined {
+  spellingFor(host: InventoryHost, name: string): string | undefined {
     const spellings = this.spellings.get(name.toLowerCase());
     if (!spellings) return undefined;
     const { precedence } = this.variables;
     return precedence.definition(host, name) ? name : [...spellings].find((each) => precedence.definition(host, each));
-  }
-
-  private agreedValue(hosts: InventoryHost[], name: string, standIns?: Fallbacks): Tree | undefined {
-    const seen = new Map<Tree, number>();
-    let first: { host: InventoryHost; value: Tree; json: string } | undefined;
-    for (const host of hosts) {
-      const spelling = this.spellingFor(host, name) ?? name;
-      const definition = this.variables.precedence.definition(host, spelling);
-      if (!definition) continue;
-      // A template may depend on the host; a few hosts are enough to find that out.
-      const count = seen.get(definition) ?? 0;
-      seen.set(definition, count + 1);
-      if (count >= (isTemplate(textIn(definition) ?? '') ? 8 : 1)) continue;
-      const value = this.variables.get(host, spelling, standIns) ?? definition;
-      const json = textIn(value)?.replace(/^v(?=\d)/, '') ?? JSON.stringify(plainOf(value));
-      first ??= { host, value, json };
-      if (json === first.json) continue;
-      if (DEFINING.test(name)) {
-        const message = `${name} differs between ${first.host.name} and ${host.name}, but a cluster has only one.`;
-        throw refusal({ code: 'conflicting-values', message, ...value.at, next: `Settle it with -e ${name}=VALUE.` });
-      }
-      this.ignore(name, `It differs between hosts, but is one setting here; the value of ${first.host.name} is used.`);
-    }
-    const lacks = (host: InventoryHost): boolean => this.spellingFor(host, name) === undefined;
-    if (first && PER_NODE.test(name) && this.nodeGroups.some((group) => [...this.members(group)].some(lacks))) {
-      this.ignore(name, 'It is set for some hosts only, but is one setting here, and so holds for all.');
-    }
-    return first?.value;
   }
 }

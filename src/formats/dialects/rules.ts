@@ -1,6 +1,7 @@
 import { Refusal, type Problem } from '../../base/errors.js';
 import { collecting } from '../source.js';
 import { mapping, mergeIn, treeOf, type Path, type Tree } from '../tree.js';
+import { checkPaths } from './layout.js';
 import type { Restriction, Rule } from './dialect.js';
 import { flagIn, type Values } from './values.js';
 
@@ -8,6 +9,8 @@ import { flagIn, type Values } from './values.js';
 export interface Obstacle {
   problem: Problem;
   path?: Path;
+  /** The problem also goes away when `preflight.waive` has one of these. */
+  waivers?: string[];
 }
 
 /** Runs `read`, and records what it refuses. An input past the limits ends the reading, since every host may hit it. */
@@ -30,7 +33,11 @@ export function applyRules(rules: Rule[], values: Values, obstacles: Obstacle[],
       () => (read ? read(values) : values.first(...from)),
       () => [...prefix, ...to.split('.')],
     );
-    if (value !== undefined) tree = mergeIn(tree, to.split('.'), treeOf(value, values.at));
+    if (value === undefined) continue;
+    const setting = treeOf(value, values.at);
+    values.reading.ledger.takeAll(setting);
+    if (to.startsWith('kubernetes.')) checkPaths(setting, from[0] ?? to, values);
+    tree = mergeIn(tree, to.split('.'), setting);
   }
   return tree;
 }

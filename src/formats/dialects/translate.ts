@@ -1,5 +1,5 @@
 import { nearest } from '../../base/suggest.js';
-import type { Inventory, InventoryHost } from '../ansible/inventory.js';
+import { NATIVE, partsOf, type Inventory, type InventoryHost } from '../ansible/inventory.js';
 import type { Variables } from '../ansible/variables.js';
 import type { Draft } from '../assemble.js';
 import { SWITCHES, type Switches } from '../playbook.js';
@@ -11,9 +11,6 @@ import { Reading } from './reading.js';
 import { applyRules, attempt, checkRestrictions, type Obstacle } from './rules.js';
 import { ignoreUnused } from './unused.js';
 import type { Values } from './values.js';
-
-/** The variable that carries settings of the cluster file. */
-const NATIVE = 'kubewright';
 
 function groupsOf(inventory: Inventory, nodeNames: Map<InventoryHost, string>): Record<string, string[]> {
   return Object.fromEntries(
@@ -28,13 +25,16 @@ function groupsOf(inventory: Inventory, nodeNames: Map<InventoryHost, string>): 
 function nativeSettings({ reading, host }: Values, hosts: InventoryHost[], obstacles: Obstacle[]): Tree[] {
   const { variables } = reading;
   const definitionsFor = (each: InventoryHost): Tree[] =>
-    variables.precedence.layersOf(each).flatMap((vars) => vars.get(NATIVE) ?? []);
+    variables.precedence
+      .layersOf(each)
+      .toReversed()
+      .flatMap((vars) => partsOf(vars.get(NATIVE)));
   const definitions = definitionsFor(host);
-  if (hosts.flatMap(definitionsFor).some((definition) => !definitions.includes(definition))) {
-    reading.ignore(NATIVE, `It counts only where it is set for the first control plane, ${host.name}.`);
-  }
+  const stray = hosts.flatMap(definitionsFor).find((definition) => !definitions.includes(definition));
+  if (stray)
+    reading.drop(NATIVE, `It counts only where it is set for the first control plane, ${host.name}.`, stray.at);
   if (definitions.length > 0) variables.used.add(NATIVE);
-  return definitions.reverse().flatMap(
+  return definitions.flatMap(
     (definition) =>
       attempt(obstacles, () => {
         const tree = variables.evaluate(host, NATIVE, definition);
@@ -53,10 +53,7 @@ function switchesOf(cluster: Values, obstacles: Obstacle[]): Switches {
 /** Turns an inventory into the content of a cluster file, by its dialect's tables. */
 export function translate(variables: Variables, dialect: Dialect): Draft & Required<Pick<Draft, 'inventory'>> {
   const { inventory } = variables.precedence;
-  const reading = new Reading(
-    variables,
-    dialect.memberGroups.filter((group) => group !== 'etcd'),
-  );
+  const reading = new Reading(variables, dialect);
   const [first, ...others] = new Set(dialect.memberGroups.flatMap((group) => [...reading.members(group)]));
   if (!first) {
     const [group] = dialect.memberGroups;
@@ -64,7 +61,7 @@ export function translate(variables: Variables, dialect: Dialect): Draft & Requi
     const message = `This ${dialect.name} inventory has no hosts in ${dialect.memberGroups.join(', ')}.`;
     throw refusal({ code: 'no-control-plane', message, ...at, next: `List the control planes under ${group}.` });
   }
-  const obstacles: Obstacle[] = [];
+  const { obstacles } = reading;
   const cluster = reading.clusterValues([first, ...others]);
   const members = new Set([first, ...others]);
   const ordered = [...inventory.hosts.values()].filter((host) => members.has(host));
@@ -76,8 +73,8 @@ export function translate(variables: Variables, dialect: Dialect): Draft & Requi
   const overrides = nativeSettings(cluster, ordered, obstacles);
   const switches = switchesOf(cluster, obstacles);
 
-  ignoreUnused(reading, ordered, dialect);
   const bastion = dialect.bastionOf?.(inventory);
+  ignoreUnused(reading, bastion ? [...ordered, bastion] : ordered);
   for (const host of inventory.hosts.values()) {
     if (hosts.nodeNames.has(host) || host === bastion) continue;
     const groups = variables.precedence.groupsOf(host).map((group) => group.name);
@@ -96,7 +93,8 @@ export function translate(variables: Variables, dialect: Dialect): Draft & Requi
       defaults,
       switches,
       groups: groupsOf(inventory, hosts.nodeNames),
-      ignored: [...reading.ignored].map(([ignored, reason]) => ({ name: ignored, reason })),
+      ignored: [...reading.ignored.values()],
+      unstated: [...reading.unstated.values()],
     },
   };
 }

@@ -35,6 +35,7 @@ export class Values {
     const tree = this.find(name, standIns);
     if (!tree || isNull(tree) || textIn(tree) === '') return undefined;
     this.at = tree.at;
+    this.reading.ledger.enter(name, tree);
     return tree;
   }
 
@@ -69,9 +70,10 @@ export class Values {
   /** Undefined for an empty list, too. A single value is a list of one. */
   list(name: string): Tree[] | undefined {
     const items = this.shaped([name], 'a list', (written) => {
-      const tree = this.structured(written);
+      const tree = this.structured(name, written);
       return tree.kind === 'list' ? tree.items : tree.kind === 'scalar' ? [tree] : tree.entries.size === 0 && [];
     });
+    this.reading.count(items?.length ?? 0, name, this.at);
     return items?.length ? items : undefined;
   }
 
@@ -85,9 +87,10 @@ export class Values {
   /** Undefined for an empty mapping, too. */
   mapping(name: string): Mapping | undefined {
     const tree = this.shaped([name], 'a mapping', (written): Mapping | false => {
-      const value = this.structured(written);
+      const value = this.structured(name, written);
       return value.kind === 'mapping' && value;
     });
+    this.reading.count(tree?.entries.size ?? 0, name, this.at);
     return tree?.entries.size ? tree : undefined;
   }
 
@@ -96,9 +99,27 @@ export class Values {
     return this.reading.members(group).has(this.host);
   }
 
-  /** Records that something is not acted on, or not quite as written. */
+  /** Reads a key inside a variable. Any key that is neither read so nor passed on whole is listed as ignored. */
+  field(tree: Tree | undefined, key: string): Tree | undefined {
+    const value = this.reading.ledger.take(tree, key);
+    return value && isNull(value) ? undefined : value;
+  }
+
+  /** Records that a variable is not acted on, or else that the tool's default for it is not. */
   ignore(name: string, reason: string): void {
-    this.reading.ignore(name, reason);
+    if (this.reading.isWritten(name)) this.reading.ignore(name, reason);
+    else this.reading.differ(name, reason);
+  }
+
+  /** As `ignore`, for what is acted on with a difference. */
+  adapt(name: string, reason: string): void {
+    if (this.reading.isWritten(name)) this.reading.adapt(name, reason);
+    else this.reading.differ(name, reason);
+  }
+
+  /** As `ignore`, for what matters enough to be a problem until it is waived. */
+  drop(name: string, reason: string, at = this.at): void {
+    this.reading.drop(name, reason, at);
   }
 
   invalid(name: string, expected: string): Refusal {
@@ -111,8 +132,10 @@ export class Values {
   }
 
   /** A list or mapping may come as text, from `-e name=[...]` or a quoted INI value. */
-  private structured(tree: Tree): Tree {
-    return tree.kind === 'scalar' && /^[[{]/.test(tree.text) ? pythonValue(tree.text, tree.at) : tree;
+  private structured(name: string, tree: Tree): Tree {
+    const value = tree.kind === 'scalar' && /^[[{]/.test(tree.text) ? pythonValue(tree.text, tree.at) : tree;
+    this.reading.ledger.enter(name, value);
+    return value;
   }
 
   private shaped<T>(names: string[], expected: string, convert: (tree: Tree) => T | false): T | undefined {

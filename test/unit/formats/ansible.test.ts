@@ -24,7 +24,7 @@ describe('an inventory', () => {
 
   it.each<[string, string | Buffer]>([
     ['a byte order mark and CRLF', `\uFEFF${TWO_HOSTS.replaceAll('\n', '\r\n')}`],
-    ['UTF-16', Buffer.from(TWO_HOSTS, 'utf16le')],
+    ['UTF-16', Buffer.from(`\uFEFF${TWO_HOSTS}`, 'utf16le')],
     ['tabs and comments', `; überall\n${TWO_HOSTS.replace(/.+/g, '\t$&\t# 注释')}`],
     ['upper case', TWO_HOSTS.toUpperCase()],
     ['a host in two letter cases', TWO_HOSTS.replace('cp1', 'CP1')],

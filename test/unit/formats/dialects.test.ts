@@ -46,7 +46,7 @@ describe('Kubespray', () => {
       ],
     });
     expect(loaded.cluster?.groups.rack).toEqual(['rack01', 'rack02']);
-    expect(ignoredIn(loaded)).toEqual(['enable_nodelocaldns', 'ntp_enabled']);
+    expect(ignoredIn(loaded)).toEqual(['ntp_enabled']);
   });
 
   it("keeps Kubespray's defaults apart from what was set", async () => {
@@ -129,6 +129,7 @@ describe('Kubespray', () => {
       'kubewright',
       'mine',
     ]);
+    expect(loaded.problems.map(({ code }) => code).sort()).toEqual(['conflicting-values', 'dropped-setting']);
   });
 });
 
@@ -249,7 +250,7 @@ describe('finding the inventory', () => {
 
   it('lists what may hold hosts and is not read', async () => {
     const files = { hosts: TWO_HOSTS, 'more/workers': '[kube_node]\nw2', 'new-hosts': 'w3', 'credentials/key': 'x' };
-    expect(ignoredIn(await load(folderOf(files)))).toEqual(['enable_nodelocaldns', 'more/', 'new-hosts']);
+    expect(ignoredIn(await load(folderOf(files)))).toEqual(['more/', 'new-hosts']);
   });
 
   it('takes a group called kubernetes for no cluster file', async () => {

@@ -136,6 +136,25 @@ describe('init and validate', () => {
     expect(readFileSync(file, 'utf8')).toContain('name: my-cluster');
   });
 
+  it('init --from makes up no version, which would upgrade a cluster that runs', async () => {
+    const from = folderOf({ hosts: TWO_HOSTS });
+    await expect(run('init', '-f', '-', '--from', from)).rejects.toMatchObject({
+      problems: [{ code: 'missing-key', next: expect.stringContaining('--set kubernetes.version=') }],
+    });
+    const { output } = await run('init', '-f', '-', '--from', from, '--set', 'kubernetes.version=1.33.4');
+    expect(output).toContain('version: 1.33.4');
+  });
+
+  it.each([
+    ['validate', '-f', 'cluster.yaml', '-f', 'prod.yaml'],
+    ['validate', '--file=a.yaml', '-fb.yaml'],
+    ['init', '--from', 'a', '--from', 'b'],
+  ])('%s refuses a second file: %s %s', async (...words) => {
+    const write = vi.spyOn(process.stderr, 'write').mockReturnValue(true);
+    onTestFinished(() => write.mockRestore());
+    await expect(run(...words)).rejects.toThrow(/given twice/);
+  });
+
   it('init prints only JSON when asked to', async () => {
     const { output } = await run('init', '-f', '-', '-o', 'json');
     expect(JSON.parse(output)).toEqual({ file: '-', text: expect.stringContaining('name: my-cluster') });

@@ -42,7 +42,10 @@ describe('a limit', () => {
 
   it('does not move kube-proxy to IPVS because a limit hides the node that lacks it', () => {
     const site = Site.converged(fileOf('cp1 w1')).alter('w1', { ipvs: false });
-    const file = fileOf('cp1 w1', { kubernetes: { kubeProxy: { mode: 'ipvs' } } });
+    const file = fileOf('cp1 w1', {
+      kubernetes: { kubeProxy: { mode: 'ipvs' } },
+      preflight: { waive: ['ipvs-unavailable'] },
+    });
     expect(ids(site.plan(file))).toEqual([]);
     expect(ids(site.plan(file, { limit: ['cp1'] }))).not.toContain('kube-proxy');
   });

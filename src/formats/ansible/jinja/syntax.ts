@@ -35,31 +35,58 @@ export type Node =
   | { type: 'For'; loopvar: Node; iterable: Node; body: Node[]; defaultBlock: Node[] }
   | { type: 'Set'; assignee: Node; value: Node | null };
 
+interface Token {
+  type: string;
+  value: string;
+}
+
 const { parse, tokenize } = jinja as unknown as {
-  tokenize: (template: string, options: { trim_blocks: boolean }) => unknown[];
-  parse: (tokens: unknown[]) => { body: Node[] };
+  tokenize: (template: string, options: { trim_blocks: boolean }) => Token[];
+  parse: (tokens: Token[]) => { body: Node[] };
 };
 
 export function isTemplate(text: string): boolean {
   return text.includes('{{') || text.includes('{%');
 }
 
-/** Rewrites what Ansible allows and the parser does not. */
-function adapt(template: string): string {
-  return template
-    .replace(/\{\{.*?\}\}/gs, (expression) => expression.replaceAll('\\', '\\\\'))
-    .replace(/\{[{%].*?[}%]\}/gs, (code) =>
-      code
-        .replace(/\|\s*(?:ansible|community)\.\w+\./g, '| ')
-        .replace(/\sis\s+(not\s+)?(\w+)\s*\(/g, (_, not: string | undefined, test: string) => {
-          return ` | ${not ? '_fails' : '_passes'}('${test}', `;
-        }),
-    );
+/** In an expression Ansible takes a backslash as it stands; in a statement it starts an escape. */
+const RAW_STRING = /"[^"]*"|'[^']*'/g;
+const STRING = /"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'/gs;
+const CODE = new RegExp(
+  String.raw`\{#.*?(?:#\}|$)|\{\{(?:${RAW_STRING.source}|[^"'])*?(?:\}\}(?!\})|$)|\{%(?:${STRING.source}|[^"'])*?(?:%\}|$)`,
+  'gs',
+);
+
+function valueOf(literal: string, isRaw: boolean): string {
+  return isRaw ? literal.slice(1, -1) : (tokenize(`{{${literal}}}`, { trim_blocks: false })[1]?.value ?? '');
+}
+
+/** Rewrites what Ansible allows and the parser does not. The string literals are set aside meanwhile. */
+function tokensOf(template: string): Token[] {
+  const literals = new Map<string, string>();
+  const adapted = template.replace(CODE, (code) => {
+    if (code.startsWith('{#')) return code;
+    const isRaw = code.startsWith('{{');
+    return code
+      .replace(isRaw ? RAW_STRING : STRING, (literal) => {
+        const mark = `\0${literals.size}`;
+        literals.set(mark, valueOf(literal, isRaw));
+        return `'${mark}'`;
+      })
+      .replace(/\|\s*(?:ansible|community)\.\w+\./g, '| ')
+      .replace(/\sis\s+(not\s+)?(\w+)\s*\(/g, (_, not: string | undefined, test: string) => {
+        return ` | ${not ? '_fails' : '_passes'}('${test}', `;
+      });
+  });
+  return tokenize(adapted, { trim_blocks: true }).map(({ type, value }) => ({
+    type,
+    value: literals.get(value) ?? value,
+  }));
 }
 
 export function parseTemplate(template: string): Node[] {
   try {
-    return parse(tokenize(adapt(template), { trim_blocks: true })).body;
+    return parse(tokensOf(template)).body;
   } catch (error) {
     // The parser's message may quote the text, which may be a password.
     throw new TemplateError('template-unsupported', 'is not valid Jinja', { cause: error });

@@ -5,7 +5,7 @@ import { KUBEASZ_ADDONS } from '../addons.js';
 import { convert, copy, domainOf, networkPlugin, NO_DNS_CACHE, numeric, recordOf, unlessEmpty } from '../common.js';
 import type { Dialect, Rule } from '../dialect.js';
 import { textIn, type Values } from '../values.js';
-import { REASONS, SHIPPED } from './shipped.js';
+import { REASONS, SHIPPED, WEIGHTY } from './shipped.js';
 
 const ROLE_GROUPS: [string, Role][] = [
   ['kube_master', 'control-plane'],
@@ -35,7 +35,7 @@ function certificateNames(values: Values): unknown {
 function certificateValidity(values: Values, name: string): string | undefined {
   const wanted = values.text(name);
   if (wanted === undefined || milliseconds(wanted) <= milliseconds(CA_LIFETIME)) return wanted;
-  values.ignore(name, "Certificates last ten years, as long as kubeadm's certificate authority does.");
+  values.adapt(name, "Certificates last ten years, as long as kubeadm's certificate authority does.");
   return CA_LIFETIME;
 }
 
@@ -147,6 +147,8 @@ export const kubeasz: Dialect = {
   },
   shipped: SHIPPED,
   reasons: REASONS,
+  weighty: WEIGHTY,
+  ownNames: /^(ansible_|(ETCD|KUBE|KUBELET|CONTAINERD|DOCKER|CALICO|HARBOR|ENABLE)_)/,
   remark: (cluster) => {
     if (cluster.flag('ENABLE_LOCAL_DNS_CACHE') ?? true) cluster.ignore('ENABLE_LOCAL_DNS_CACHE', NO_DNS_CACHE);
     if (cluster.flag('ENABLE_MIRROR_REGISTRY') ?? true) {

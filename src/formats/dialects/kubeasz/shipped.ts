@@ -1,4 +1,4 @@
-import { ADD_ON, all, OTHER_NETWORK, OTHER_RUNTIME, OWN_LAYOUT } from '../common.js';
+import { ADD_ON, all, NO_DATA_DIR, OTHER_NETWORK, OTHER_RUNTIME, OWN_LAYOUT } from '../common.js';
 import type { Shipped } from '../dialect.js';
 
 /** The defaults of what kubeasz's example files set. */
@@ -71,4 +71,9 @@ export const REASONS: [RegExp, string][] = [
   [/_?ver$|^SANDBOX_IMAGE$/i, 'Versions follow the Kubernetes version, unless set under versions.'],
   [/^NODE_NAME$/, 'An etcd member is named after its host.'],
   [/_dir$/i, OWN_LAYOUT],
+];
+
+export const WEIGHTY: [RegExp, string][] = [
+  [/^(ETCD_(DATA|WAL)|KUBELET_ROOT|CONTAINERD_(ROOT|STORAGE))_DIR$/i, NO_DATA_DIR],
+  [/^OS_HARDEN$/i, 'Kubewright does not harden the operating system.'],
 ];

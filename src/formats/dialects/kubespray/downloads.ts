@@ -1,7 +1,7 @@
-import { childOf, type Tree } from '../../tree.js';
 import { commaList, convert, copy, recordOf } from '../common.js';
 import type { Rule } from '../dialect.js';
-import { flagIn, textIn, type Values } from '../values.js';
+import { textIn, type Values } from '../values.js';
+import { REGISTRY_RULES } from './registries.js';
 
 const SITES = {
   dl_k8s_io_url: 'https://dl.k8s.io',
@@ -25,13 +25,6 @@ const DOWNLOADS: Record<string, [string, RegExp]> = {
   cni_download_url: [releases('containernetworking/plugins'), /v[^/]+\/cni-plugins-[^/]+$/],
   etcd_download_url: [releases('etcd-io/etcd'), /v[^/]+\/etcd-[^/]+$/],
   crictl_download_url: [releases('kubernetes-sigs/cri-tools'), /v[^/]+\/crictl-[^/]+$/],
-};
-
-const REGISTRIES = {
-  docker_image_repo: 'docker.io',
-  quay_image_repo: 'quay.io',
-  github_image_repo: 'ghcr.io',
-  gcr_image_repo: 'gcr.io',
 };
 
 /** Only the start of a URL is kept, so any version and architecture will do for the rest. */
@@ -62,48 +55,6 @@ function rewrites(values: Values): unknown {
   return recordOf([...found].filter(([upstream, start]) => upstream !== start));
 }
 
-function itemsOf(tree: Tree | undefined): Tree[] {
-  return tree?.kind === 'list' ? tree.items : [];
-}
-
-function registryMirrors(values: Values, name: string): unknown {
-  return recordOf(
-    (values.list(name) ?? []).map((registry) => {
-      const mirrors = itemsOf(childOf(registry, 'mirrors'));
-      if (mirrors.some((mirror) => ['ca', 'client', 'header'].some((key) => childOf(mirror, key)))) {
-        values.ignore(name, 'The certificates and headers of mirrors are not used; see artifacts.registries.');
-      }
-      const insecure = mirrors.some((mirror) => flagIn(childOf(mirror, 'skip_verify'))) || undefined;
-      const urls = mirrors.map((mirror) => textIn(childOf(mirror, 'host'))?.replace(/^(?!https?:)/, 'https://'));
-      return [textIn(childOf(registry, 'prefix')) ?? '', { mirrors: urls, insecure }];
-    }),
-  );
-}
-
-function registryLogins(values: Values, name: string): unknown {
-  return recordOf(
-    (values.list(name) ?? []).map((login) => [
-      textIn(childOf(login, 'registry'))?.replace(/^https?:\/\//, '') ?? '',
-      { username: childOf(login, 'username'), password: childOf(login, 'password') },
-    ]),
-  );
-}
-
-function otherRegistries(values: Values): unknown {
-  const known = (values.list('containerd_registries_mirrors') ?? []).flatMap((registry) =>
-    itemsOf(childOf(registry, 'mirrors')).map((mirror) => textIn(childOf(mirror, 'host'))),
-  );
-  return recordOf(
-    Object.entries(REGISTRIES).flatMap(([name, upstream]) => {
-      const registry = values.text(name) ?? upstream;
-      if (registry.includes('/')) values.ignore(name, `A registry with a path cannot stand in for ${upstream}.`);
-      if (registry === upstream || registry.includes('/')) return [];
-      const scheme = known.includes(`http://${registry}`) ? 'http' : 'https';
-      return [[upstream, { mirrors: [`${scheme}://${registry}`] }] as const];
-    }),
-  );
-}
-
 function proxyUrl(values: Values, name: string): string | undefined {
   return values.text(name)?.replace(/^(?!\w+:\/\/)/, 'http://');
 }
@@ -126,9 +77,7 @@ export const DOWNLOAD_RULES: Rule[] = [
   },
   { from: ['kubeadm_image_repo', 'kube_image_repo'], to: 'kubernetes.imageRepository' },
   convert('coredns_image_repo', 'network.dns.imageRepository', dnsRepository, 'It must end in /coredns'),
-  { from: Object.keys(REGISTRIES), to: 'artifacts.registries', note: 'As mirrors', read: otherRegistries },
-  convert('containerd_registries_mirrors', 'artifacts.registries', registryMirrors),
-  convert('containerd_registry_auth', 'artifacts.registries', registryLogins),
+  ...REGISTRY_RULES,
   convert('http_proxy', 'proxy.http', proxyUrl),
   convert('https_proxy', 'proxy.https', proxyUrl),
   {

@@ -5,8 +5,10 @@ import { convert, copy, NO_DNS_CACHE } from '../common.js';
 import type { Dialect, Restriction, Rule } from '../dialect.js';
 import type { Values } from '../values.js';
 import { DOWNLOAD_RULES } from './downloads.js';
+import { HARDENING_RULES } from './hardening.js';
 import { KUBERNETES_RULES } from './kubernetes.js';
 import { hasV6, NETWORK_RULES, RANGES } from './network.js';
+import { LAYOUT, UNSTATED, WEIGHTY } from './losses.js';
 import { REASONS, SHIPPED } from './shipped.js';
 
 function isStacked(cluster: Values): boolean {
@@ -20,7 +22,10 @@ function rolesOf(host: Values, cluster: Values): Role[] {
   if (!host.isIn('etcd')) return roles;
   if (!isStacked(cluster)) return [...roles, 'etcd'];
   if (!roles.includes('control-plane')) {
-    host.ignore('etcd (group)', 'With etcd_deployment_type kubeadm, etcd runs on the control planes and nowhere else.');
+    host.reading.ignore(
+      'etcd (group)',
+      'With etcd_deployment_type kubeadm, etcd runs on the control planes and nowhere else.',
+    );
   }
   return roles;
 }
@@ -70,11 +75,15 @@ const RESTRICTIONS: Restriction[] = [
 
 function remark(cluster: Values): void {
   if (cluster.flag('enable_nodelocaldns') ?? true) cluster.ignore('enable_nodelocaldns', NO_DNS_CACHE);
-  if (cluster.choice('dns_mode') === 'coredns_dual') cluster.ignore('dns_mode', 'There is one CoreDNS deployment.');
+  if (cluster.choice('dns_mode') === 'coredns_dual') cluster.adapt('dns_mode', 'There is one CoreDNS deployment.');
   if (cluster.choice('etcd_deployment_type') === 'docker') {
-    cluster.ignore('etcd_deployment_type', 'etcd runs under systemd, as with "host", and not in Docker.');
+    cluster.adapt('etcd_deployment_type', 'etcd runs under systemd, as with "host", and not in Docker.');
   }
-  if (cluster.flag('kube_vip_enabled')) cluster.ignore('kube_vip_enabled', 'kube-vip is not installed.');
+  if (cluster.flag('kube_vip_enabled'))
+    cluster.drop('kube_vip_enabled', 'kube-vip is not installed, so nothing would answer at its address.');
+  for (const [name, reason] of UNSTATED) if (!cluster.reading.isWritten(name)) cluster.reading.differ(name, reason);
+  if (cluster.choice('resolvconf_mode') !== 'none')
+    cluster.ignore('resolvconf_mode', 'Kubespray lets hosts resolve the names of Services. Here only pods can.');
   if (cluster.reading.members('etcd').size === 0 && !isStacked(cluster)) {
     cluster.ignore('etcd (group)', 'It is empty, so etcd runs on the control planes.');
   }
@@ -93,11 +102,19 @@ export const kubespray: Dialect = {
   memberGroups: ['kube_control_plane', 'kube_node', 'calico_rr', 'etcd'],
   rolesOf,
   hostRules: HOST_RULES,
-  clusterRules: [...KUBERNETES_RULES, ...NETWORK_RULES, ...DOWNLOAD_RULES, ...KUBESPRAY_ADDONS],
+  // The free-form variables of KUBERNETES_RULES win over these, as in Kubespray.
+  clusterRules: [...HARDENING_RULES, ...KUBERNETES_RULES, ...NETWORK_RULES, ...DOWNLOAD_RULES, ...KUBESPRAY_ADDONS],
   restrictions: RESTRICTIONS,
   defaults: {
     name: 'cluster.local',
-    kubernetes: { version: '1.36.4', keyAlgorithm: 'RSA-2048', kubeProxy: { mode: 'ipvs' } },
+    kubernetes: {
+      version: '1.36.4',
+      keyAlgorithm: 'RSA-2048',
+      kubeProxy: { mode: 'ipvs' },
+      apiServer: { args: { profiling: 'false' } },
+      controllerManager: { args: { profiling: 'false' } },
+      scheduler: { args: { profiling: 'false' } },
+    },
     network: {
       pods: [RANGES.kube_pods_subnet],
       services: [RANGES.kube_service_addresses],
@@ -108,6 +125,10 @@ export const kubespray: Dialect = {
   },
   shipped: SHIPPED,
   reasons: REASONS,
+  weighty: WEIGHTY,
+  ownNames:
+    /^(ansible|kube|kubeadm|kubelet|etcd|containerd|calico|coredns|nodelocaldns|dns|audit|tls|docker|metallb|ingress)_/,
+  layout: LAYOUT,
   remark,
   bastionOf: (inventory) => inventory.hosts.get('bastion') ?? [...(inventory.groups.get('bastion')?.hosts ?? [])][0],
 };

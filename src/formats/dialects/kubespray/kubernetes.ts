@@ -1,8 +1,8 @@
 import { readAnsibleYaml } from '../../ansible/yaml.js';
-import { childOf, type Tree } from '../../tree.js';
+import type { Tree } from '../../tree.js';
 import { commaList, convert, copy, numeric, pairOf, recordOf } from '../common.js';
 import type { Rule } from '../dialect.js';
-import { textIn, type Values } from '../values.js';
+import { flagIn, textIn, type Values } from '../values.js';
 
 const KUBELET = 'kubernetes.kubelet.config';
 const PROXY = 'kubernetes.kubeProxy.config';
@@ -28,10 +28,12 @@ function kubeletFlags(values: Values, name: string): unknown {
 function volumes(values: Values, name: string): unknown {
   // Kubespray mounts read-only unless a volume is `writable`.
   return values.list(name)?.map((volume) => ({
-    name: childOf(volume, 'name'),
-    hostPath: childOf(volume, 'hostPath'),
-    mountPath: childOf(volume, 'mountPath'),
-    readOnly: childOf(volume, 'readOnly') ?? !/^(true|yes)$/i.test(textIn(childOf(volume, 'writable')) ?? ''),
+    name: values.field(volume, 'name'),
+    hostPath: values.field(volume, 'hostPath'),
+    mountPath: values.field(volume, 'mountPath'),
+    readOnly: [values.field(volume, 'readOnly'), !flagIn(values.field(volume, 'writable'))].find(
+      (each) => each !== undefined,
+    ),
   }));
 }
 
@@ -123,7 +125,7 @@ const NODES: Rule[] = [
   {
     from: ['kube_proxy_mode', 'kube_proxy_remove'],
     to: 'kubernetes.kubeProxy.mode',
-    note: 'On a kernel without IPVS, `ipvs` falls back to iptables with a warning',
+    note: 'On a kernel without IPVS, `ipvs` is a problem; only as the default does it fall back to iptables',
     read: (values) => (values.flag('kube_proxy_remove') ? 'none' : values.get('kube_proxy_mode')),
   },
   convert('kube_proxy_strict_arp', `${PROXY}.ipvs.strictARP`, ifOn),
@@ -136,7 +138,9 @@ const NODES: Rule[] = [
     return state && (state === 'enforcing' ? 'keep' : 'permissive');
   }),
   convert('additional_sysctl', 'os.sysctls', (values, name) =>
-    recordOf((values.list(name) ?? []).map((item) => [textIn(childOf(item, 'name')) ?? '', childOf(item, 'value')])),
+    recordOf(
+      (values.list(name) ?? []).map((item) => [textIn(values.field(item, 'name')) ?? '', values.field(item, 'value')]),
+    ),
   ),
 ];
 

@@ -1,5 +1,5 @@
 import { joinEndpoint } from '../../../cluster/addresses.js';
-import { childOf, type Tree } from '../../tree.js';
+import type { Tree } from '../../tree.js';
 import { convert, copy, domainOf, networkPlugin, unlessEmpty } from '../common.js';
 import type { Rule } from '../dialect.js';
 import { textIn, type Values } from '../values.js';
@@ -31,23 +31,24 @@ function ranges(name: 'kube_pods_subnet' | 'kube_service_addresses', to: string)
 function endpoint(values: Values): string | undefined {
   const balancer = values.mapping('loadbalancer_apiserver');
   if (!balancer) return undefined;
+  const [address, written] = [values.field(balancer, 'address'), values.field(balancer, 'port')];
   if (values.flag('kube_vip_enabled') && values.flag('kube_vip_controlplane_enabled')) {
     const reason = 'kube-vip is not installed, so nodes reach the API through their own proxies and not its address.';
-    values.ignore('loadbalancer_apiserver', reason);
+    values.adapt('loadbalancer_apiserver', reason);
     return undefined;
   }
   const name = values.text('apiserver_loadbalancer_domain_name');
-  const host = (name === MADE_UP_NAME ? undefined : name) ?? textIn(childOf(balancer, 'address'));
+  const host = (name === MADE_UP_NAME ? undefined : name) ?? textIn(address);
   values.at = balancer.at;
   if (host === undefined) throw values.invalid('loadbalancer_apiserver', 'a mapping with an address');
-  const port = Number(textIn(childOf(balancer, 'port')) ?? 6443);
+  const port = Number(textIn(written) ?? 6443);
   if (!Number.isInteger(port)) throw values.invalid('loadbalancer_apiserver', 'a mapping whose port is a number');
   return joinEndpoint(host, port);
 }
 
 function certificateNames(values: Values): unknown {
   const names = [
-    childOf(values.mapping('loadbalancer_apiserver'), 'address'),
+    values.field(values.mapping('loadbalancer_apiserver'), 'address'),
     values.get('apiserver_loadbalancer_domain_name'),
     values.get('kube_vip_address'),
     ...(values.list('supplementary_addresses_in_ssl_keys') ?? []),
@@ -66,11 +67,12 @@ function peers(values: Values): unknown {
   for (const host of nodes) {
     const own = reading.valuesOf(host);
     for (const peer of own.flag('peer_with_router') ? (own.list('peers') ?? []) : []) {
-      const [address, asNumber] = [childOf(peer, 'router_id'), childOf(peer, 'as')];
+      const [address, asNumber] = [own.field(peer, 'router_id'), own.field(peer, 'as')];
       const key = [textIn(address), textIn(asNumber)].join();
       const entry = found.get(key) ?? { address, asNumber, hosts: [], global: false };
       entry.hosts.push(host.name);
-      entry.global ||= textIn(childOf(peer, 'scope')) === 'global';
+      const scope = textIn(own.field(peer, 'scope'));
+      entry.global ||= scope === 'global';
       found.set(key, entry);
       values.at = peer.at;
     }
@@ -92,7 +94,7 @@ function encapsulation(values: Values): unknown {
   if (ipipOn) return { encapsulation: 'ipip', crossSubnet };
   if (vxlan === 'never') return { encapsulation: 'none' };
   if (!vxlanOn && (reflectors(values) ?? peers(values))) {
-    values.ignore('calico_vxlan_mode', 'Route reflectors and peers need BGP, so IP-in-IP is used and not VXLAN.');
+    values.adapt('calico_vxlan_mode', 'Route reflectors and peers need BGP, so IP-in-IP is used and not VXLAN.');
     return { encapsulation: 'ipip' };
   }
   return backend === undefined && !vxlanOn ? undefined : { encapsulation: 'vxlan', crossSubnet };
@@ -169,7 +171,7 @@ export const NETWORK_RULES: Rule[] = [
     'network.dns.upstreams',
     (values, name) => {
       const servers = values.list(name);
-      if (servers && servers.length > 3) values.ignore(name, 'Only the first three are used, as in resolv.conf.');
+      if (servers && servers.length > 3) values.adapt(name, 'Only the first three are used, as in resolv.conf.');
       return servers?.slice(0, 3);
     },
     'The first three',

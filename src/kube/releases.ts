@@ -1,6 +1,8 @@
 import { gunzipSync, gzipSync } from 'node:zlib';
 import type { Kube } from './client.js';
+import { namedObjectsIn, type Manifest } from './manifests.js';
 import type { ConfigMap, KubeObject } from './objects.js';
+import { Resources, type Reference } from './resources.js';
 
 // Helm keeps each revision of a release in a Secret: labels for finding it, and gzipped JSON in base64.
 
@@ -35,6 +37,18 @@ export async function lastRevision(kube: Kube, namespace: string, name: string):
 export async function readRelease(kube: Kube, { path }: Revision): Promise<Release> {
   const secret = await kube.call<ConfigMap>({ path });
   return JSON.parse(gunzipSync(Buffer.from(atob(secret?.data?.release ?? ''), 'base64')).toString()) as Release;
+}
+
+export function objectsOf(name: string, { manifest = '' }: Release): Manifest[] {
+  return namedObjectsIn(manifest, `The Helm release ${name}`);
+}
+
+/** Leaves out the objects of kinds that the cluster does not serve. */
+export async function locateAll(kube: Kube, namespace: string, objects: Manifest[]): Promise<Reference[]> {
+  const resources = new Resources(kube);
+  const references: Reference[] = [];
+  for (const object of objects) references.push(...[(await resources.locate(object, namespace)) ?? []].flat());
+  return references;
 }
 
 export async function writeRelease(kube: Kube, { path }: Revision, release: Release): Promise<void> {

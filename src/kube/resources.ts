@@ -22,7 +22,7 @@ export function pathOf({ collection, name }: Reference): string {
   return `${collection}/${encodeURIComponent(name)}`;
 }
 
-export function titleOf({ kind, namespace, name }: Reference): string {
+export function titleOf({ kind, namespace, name }: Omit<Reference, 'collection'>): string {
   return `${kind} ${namespace === undefined ? '' : `${namespace}/`}${name}`;
 }
 

@@ -1,14 +1,17 @@
 import { z } from 'zod';
+import { attempt, Failure } from '../base/errors.js';
 import { jsonIn } from '../base/json.js';
 import type { Kube } from '../kube/client.js';
 import { SYSTEM, type ConfigMap } from '../kube/objects.js';
-import { lastRevision, type Revision } from '../kube/releases.js';
+import { lastRevision, locateAll, objectsOf, readRelease, type Revision } from '../kube/releases.js';
 import { pathOf, titleOf, type Reference } from '../kube/resources.js';
 import { countsOf, isWorkload, type Controller } from '../kube/workloads.js';
 
 export const ADDON_FORMAT = 1;
 /** On a record, and on each object that an add-on's manifests made, it names the add-on. */
 export const ADDON_KEY = 'kubewright.io/addon';
+
+const METADATA = 'application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json';
 
 const reference = z.object({
   kind: z.string(),
@@ -45,6 +48,8 @@ export interface AddonState {
   /** Absent when it is damaged or of a newer format. */
   record?: AddonRecord;
   release?: Revision;
+  /** What the newest revision of its release holds. */
+  chartObjects?: Reference[];
   /** Objects that it made and that are gone. */
   missing: Reference[];
   /** One line for each workload that lacks pods. */
@@ -60,15 +65,25 @@ function recordIn({ data }: ConfigMap): AddonRecord | undefined {
   return addonRecord.safeParse(jsonIn(Buffer.from(data?.record ?? '', 'base64').toString())).data;
 }
 
+async function chartObjectsOf(kube: Kube, { name, namespace }: AddonRecord, release: Revision): Promise<Reference[]> {
+  return locateAll(kube, namespace, objectsOf(name, await readRelease(kube, release)));
+}
+
 async function stateOf(kube: Kube, record: AddonRecord | undefined): Promise<AddonState> {
   const state: AddonState = { record, missing: [], unready: [] };
   if (!record) return state;
   if (record.chart) state.release = await lastRevision(kube, record.namespace, record.name);
-  // A finished Job may clean itself away.
-  const lasting = [...record.workloads, ...record.objects].filter(({ kind }) => kind !== 'Job');
+  const inChart = state.release && (await attempt(chartObjectsOf(kube, record, state.release)));
+  // The record has the workloads at least, should an API that the chart uses be broken.
+  state.chartObjects = inChart instanceof Failure ? record.workloads : (inChart ?? record.workloads);
+  // A finished Job or pod may be cleaned away.
+  const lasting = [...state.chartObjects, ...record.objects].filter(({ kind }) => kind !== 'Job' && kind !== 'Pod');
   // An add-on's broken webhook or API must not hide the cluster, so any other answer counts as "there".
   const replies = await Promise.all(
-    lasting.map(async (each) => ({ each, ...(await kube.send({ path: pathOf(each) })) })),
+    lasting.map(async (each) => ({
+      each,
+      ...(await kube.send({ path: pathOf(each), accept: isWorkload(each) ? undefined : METADATA })),
+    })),
   );
   for (const { each, status, body } of replies) {
     if (status === 404) state.missing.push(each);

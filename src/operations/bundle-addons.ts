@@ -12,7 +12,7 @@ import type { Settings } from '../cluster/settings.js';
 import { helmArtifact, helmVersionFor } from '../components/addons/artifacts.js';
 import { packChart } from '../components/addons/chart-archive.js';
 import { readAddons, type Contents } from '../components/addons/contents.js';
-import { namedObjectsIn, type Manifest } from '../components/addons/manifests.js';
+import { namedObjectsIn, type Manifest } from '../kube/manifests.js';
 import { imageUsesIn, type ImageUse } from '../components/workload-images.js';
 import { scrubberFor } from '../procedures/addons/scrub.js';
 import { chartFilesOf, manifestsOf, valuesOf } from '../procedures/addons/sources.js';

@@ -5,19 +5,17 @@ import { hasRole } from '../cluster/settings.js';
 import { downloadsOf, helmProgram, helmVersionFor } from '../components/addons/artifacts.js';
 import { storePath, type Program } from '../components/component.js';
 import type { Machine } from '../components/machine.js';
-import { titleOf as objectTitle } from '../kube/resources.js';
 import type { AddonRecord } from '../observe/addons.js';
 import { deployAddon } from '../procedures/addons/deploy.js';
 import type { HelmPlace } from '../procedures/addons/helm.js';
 import { awaitPodNetwork } from '../procedures/addons/network.js';
-import { holdsData } from '../procedures/addons/objects.js';
-import { removeAddon } from '../procedures/addons/remove.js';
+import { removeAddon, type Heir } from '../procedures/addons/remove.js';
 import { fetchAddon } from '../procedures/addons/sources.js';
 import { stage } from '../procedures/stage.js';
 import { remarksOn, reviewAddons, type Review } from './addon-review.js';
 import { bundledVersion } from './bundled-versions.js';
 import { summarise, type After } from './draft.js';
-import type { Loss } from './losses.js';
+import { addonLosses } from './losses.js';
 import type { ApplyIntent } from './intent.js';
 import type { World } from './world.js';
 
@@ -100,7 +98,7 @@ class AddonSteps {
   }
 
   /** Removes add-ons, each after those that waited for it. Gives the steps by the add-on's name. */
-  remove(records: AddonRecord[]): Map<string, string> {
+  remove(records: AddonRecord[], heirs: Heir[]): Map<string, string> {
     const steps = new Map<string, string>();
     const waiting = new Set(records);
     const place = (record: AddonRecord): void => {
@@ -114,17 +112,9 @@ class AddonSteps {
         reason: this.world.settings.addons?.[name] ? 'it is not enabled' : 'it is not in the file',
         phase: PHASE,
         after: [...this.cluster, ...dependants.map((each) => steps.get(each.name)), chart && this.stage()],
-        run: (context) => removeAddon(context, this.helm, record),
+        run: (context) => removeAddon(context, this.helm, record, heirs),
       });
-      const fate = `is deleted with the add-on ${name}`;
-      this.world.draft.losses.push(
-        ...[...record.workloads, ...record.objects.filter((object) => !holdsData(object))].map((object): Loss => ({
-          kind: 'object',
-          host: null,
-          name: objectTitle(object),
-          fate,
-        })),
-      );
+      this.world.draft.losses.push(...addonLosses(this.world, record, heirs));
       steps.set(name, id);
     };
     records.forEach(place);
@@ -201,7 +191,10 @@ export function planAddons(world: World, { prune = false, only }: ApplyIntent, f
     draft.warnings.push({ code: 'addon-skipped', message, next: 'Run apply without a limit.' });
   }
   const removals = removalsOf(world, surplus, prune);
-  const removed = steps.remove(narrow ? [] : removals);
+  const removed = steps.remove(
+    narrow ? [] : removals,
+    chosen.filter(({ state }) => !state),
+  );
   // A renamed add-on takes over the ports and objects of the one that leaves, and so does a new pod network.
   const cleared = ({ state, description }: Review): After =>
     removals

@@ -1,6 +1,10 @@
 import type { Problem } from '../base/errors.js';
+import { titleOf } from '../kube/resources.js';
+import type { AddonRecord } from '../observe/addons.js';
 import type { NodeTerm, Requirement } from '../observe/holdings.js';
 import type { NodeState } from '../observe/observed.js';
+import { holdsData } from '../procedures/addons/objects.js';
+import { renamedTo, type Heir } from '../procedures/addons/remove.js';
 import { controlPlanesOf, type World } from './world.js';
 
 /** Something that a plan deletes, strands or takes out of service. */
@@ -56,6 +60,27 @@ function apiLosses(world: World): Loss[] {
   return stops
     ? [{ kind: 'api', host: only.name, name: 'The API', fate: 'is away while its only server restarts' }]
     : [];
+}
+
+/** What the removal of an add-on deletes. */
+export function addonLosses({ observed }: World, record: AddonRecord, heirs: Heir[]): Loss[] {
+  const chartObjects = observed.cluster?.addons?.get(record.name)?.chartObjects ?? record.workloads;
+  const inherited = new Set(
+    heirs.flatMap(({ addon, contents }) =>
+      Object.values(contents.manifests)
+        .flat()
+        .flatMap(({ kind, metadata: { name, namespace } }) =>
+          [namespace || addon.namespace, undefined].map((each) => titleOf({ kind, name, namespace: each })),
+        ),
+    ),
+  );
+  const fate = `is deleted with the add-on ${record.name}`;
+  return [
+    ...chartObjects.filter(({ kind }) => kind !== 'Secret' || !renamedTo(record, heirs)),
+    ...record.objects.filter((object) => !inherited.has(titleOf(object))),
+  ]
+    .filter((object) => !holdsData(object))
+    .map((object) => ({ kind: 'object', host: null, name: titleOf(object), fate }));
 }
 
 export function lossesOf(world: World): Loss[] {

@@ -127,6 +127,31 @@ describe('a chart', () => {
     expect(await lastRevision(bench.kube, 'cut', 'cut')).toBeUndefined();
     await succeed({ cut: { chart } });
   });
+
+  it('brings back any object that is deleted, and lists them all before a removal', async () => {
+    await bench.kube.delete('/api/v1/namespaces/cut/secrets/login');
+    expect(await planned({ cut: { chart } })).toEqual(['addon-cut: Secret cut/login is gone']);
+    await succeed({ cut: { chart } });
+    const { losses } = await bench.plan({ addons: { cut: { enabled: false } } });
+    expect(losses.map(({ name }) => name)).toEqual(['Secret cut/login']);
+  });
+
+  it('keeps its Secrets and claims under a new name', async () => {
+    const uid = async () => (await bench.kube.get<KubeObject>('/api/v1/namespaces/cut/secrets/login'))?.metadata.uid;
+    const [before, addons] = [await uid(), { cut: { enabled: false }, renamed: { chart, namespace: 'cut' } }];
+    expect((await bench.plan({ addons })).losses).toEqual([]);
+    await succeed(addons);
+    expect(await uid()).toBe(before);
+  });
+
+  it('keeps an object that an upgrade drops, if it owns a claim', async () => {
+    const owner = { apiVersion: 'v1', kind: 'Secret', name: 'login', uid: 'its-uid' };
+    const claim = '/api/v1/namespaces/cut/persistentvolumeclaims/data';
+    await bench.kube.patch(claim, { metadata: { ownerReferences: [owner] } });
+    const emptied = folderOf({ 'Chart.yaml': 'apiVersion: v2\nname: widgets\nversion: 2.0.0' });
+    await succeed({ renamed: { chart: emptied, namespace: 'cut' } });
+    expect(await exists('/api/v1/namespaces/cut/secrets/login')).toBe(true);
+  });
 });
 
 describe('manifests', () => {
@@ -162,6 +187,18 @@ describe('manifests', () => {
       false,
       true,
     ]);
+  });
+
+  it('keep their objects when the add-on is renamed', async () => {
+    const uid = async () => (await bench.kube.get<KubeObject>(`${maps}/moved`))?.metadata.uid;
+    await succeed({ first: { manifests: manifests(configMap('moved'), configMap('dropped')) } });
+    const [before, addons] = [
+      await uid(),
+      { first: { enabled: false }, second: { manifests: manifests(configMap('moved')) } },
+    ];
+    expect((await bench.plan({ addons })).losses.map(({ name }) => name)).toEqual(['ConfigMap default/dropped']);
+    await succeed(addons);
+    expect([await uid(), await exists(`${maps}/dropped`)]).toEqual([before, false]);
   });
 
   it('name an object that is refused, at once and without its content', async () => {

@@ -8,11 +8,11 @@ import { execa } from 'execa';
 import { ArtifactStore } from '../../src/artifacts/store.js';
 import { ADMIN_KUBECONFIG } from '../../src/cluster/layout.js';
 import { settingsOf } from '../../src/cluster/settings.js';
-import { helmProgram as stagedHelm } from '../../src/components/addons/artifacts.js';
+import { helmProgram as stagedHelm, helmVersionFor } from '../../src/components/addons/artifacts.js';
 import { storePath } from '../../src/components/component.js';
 import { Kube } from '../../src/kube/client.js';
 import { HttpConnection } from '../../src/kube/connection.js';
-import { HELM_VERSION, helmProgram } from '../../src/lab/build/addons.js';
+import { helmProgram } from '../../src/lab/build/addons.js';
 import { BuildCache } from '../../src/lab/build/cache.js';
 import { observeAddons } from '../../src/observe/addons.js';
 import { addonStatus } from '../../src/operations/addon-status.js';
@@ -25,7 +25,8 @@ import { startApiServer } from './api-server.js';
 /** Answers a request in the API server's place; `hang` never answers. */
 export type Fault = (incoming: IncomingMessage) => { status: number; body: string } | 'hang' | undefined;
 
-const HELM = storePath(stagedHelm('amd64', HELM_VERSION));
+/** The plan's Helm counts as sent, and the lab's runs in its place. */
+const HELM = storePath(stagedHelm('amd64', helmVersionFor(settingsOf(clusterWith({})).kubernetes.version)));
 
 /** Plans and runs add-ons with a real Helm and a real API server, behind a proxy that can fail requests. */
 export async function startBench() {

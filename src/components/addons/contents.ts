@@ -10,7 +10,7 @@ import { addonsOf } from '../../cluster/addons/resolve.js';
 import type { Settings } from '../../cluster/settings.js';
 import type { Inputs } from '../../observe/addons.js';
 import { readChartFolder, unpackChart, type ChartFiles } from './chart-archive.js';
-import { documentsIn, objectsIn, type Manifest } from './manifests.js';
+import { documentsIn, objectsIn, type Manifest } from '../../kube/manifests.js';
 
 /** What an add-on's local files hold. */
 export interface Contents {

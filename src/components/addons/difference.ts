@@ -18,7 +18,7 @@ function chartReasons({ record, release, missing }: AddonState, inputs: Inputs):
     ...(record.inputs.chart === inputs.chart ? [] : ['its chart differs']),
     ...(record.inputs.values === inputs.values ? [] : ['its values differ']),
     ...(changedOutside ? [`someone else made its Helm revision ${release.number}, which is ${release.status}`] : []),
-    ...missing.filter((each) => record.workloads.includes(each)).map((each) => `${titleOf(each)} is gone`),
+    ...missing.filter((each) => !record.objects.includes(each)).map((each) => `${titleOf(each)} is gone`),
   ];
 }
 

@@ -1,8 +1,9 @@
 import { attempt, Failure } from '../../base/errors.js';
 import { waitFor } from '../../base/wait.js';
-import type { Manifest } from '../../components/addons/manifests.js';
+import type { Manifest } from '../../kube/manifests.js';
 import { ApiFailure } from '../../kube/client.js';
 import { conditionOf, qualifiedName, type Condition, type KubeObject } from '../../kube/objects.js';
+import { locateAll } from '../../kube/releases.js';
 import { pathOf, Resources, titleOf, type Reference } from '../../kube/resources.js';
 import { ADDON_KEY } from '../../observe/addons.js';
 import { readyTimeoutMs, until, type Context } from '../context.js';
@@ -139,22 +140,39 @@ export async function applyChartCrds(context: Context, addon: Named, objects: Ma
   await applyObjects(context, addon, own);
 }
 
-/** Kubernetes deletes a claim along with the object that owns it. */
-export async function refuseOwnedClaims({ kube }: Context, addon: string, doomed: Reference[]): Promise<void> {
-  if (doomed.length === 0) return;
-  for (const claim of await kube.list<KubeObject>('/api/v1/persistentvolumeclaims')) {
+/** Those of the objects that own a claim, which Kubernetes deletes along with them. */
+export async function claimOwners(
+  { kube }: Context,
+  objects: Reference[],
+): Promise<{ owner: Reference; claim: KubeObject }[]> {
+  if (objects.length === 0) return [];
+  return (await kube.list<KubeObject>('/api/v1/persistentvolumeclaims')).flatMap((claim) => {
     const { ownerReferences = [], namespace } = claim.metadata;
-    const owner = doomed.find(
-      (each) =>
-        (each.namespace ?? namespace) === namespace &&
-        ownerReferences.some(({ kind, name }) => kind === each.kind && name === each.name),
-    );
-    if (!owner) continue;
-    throw new Failure({
-      code: 'addon-holds-data',
-      message: `Deleting the ${titleOf(owner)} of ${addon} would delete the claim ${qualifiedName(claim)}, which it owns.`,
-      next: 'Delete the claim, or take its ownerReferences away to keep it. Then run the same command.',
-    });
+    return objects
+      .filter(
+        (each) =>
+          (each.namespace ?? namespace) === namespace &&
+          ownerReferences.some(({ kind, name }) => kind === each.kind && name === each.name),
+      )
+      .map((owner) => ({ owner, claim }));
+  });
+}
+
+export async function refuseOwnedClaims(context: Context, addon: string, doomed: Reference[]): Promise<void> {
+  const [first] = await claimOwners(context, doomed);
+  if (!first) return;
+  throw new Failure({
+    code: 'addon-holds-data',
+    message: `Deleting the ${titleOf(first.owner)} of ${addon} would delete the claim ${qualifiedName(first.claim)}, which it owns.`,
+    next: 'Delete the claim, or take its ownerReferences away to keep it. Then run the same command.',
+  });
+}
+
+/** Marks those of an add-on's objects that another add-on also has as the other's, so that they are not deleted. */
+export async function handOver({ kube }: Context, name: string, heir: Named, objects: Manifest[]): Promise<void> {
+  for (const reference of await locateAll(kube, heir.namespace, objects)) {
+    if (ownerOf(await kube.get<KubeObject>(pathOf(reference))) !== name) continue;
+    await kube.patch(pathOf(reference), { metadata: { annotations: { [ADDON_KEY]: heir.name } } });
   }
 }
 

@@ -1,26 +1,14 @@
 import { Failure } from '../../base/errors.js';
-import { namedObjectsIn, type Manifest } from '../../components/addons/manifests.js';
-import { lastRevision, readRelease, writeRelease, type Release, type Revision } from '../../kube/releases.js';
-import { pathOf, Resources, type Reference } from '../../kube/resources.js';
+import { lastRevision, locateAll, objectsOf, readRelease, writeRelease, type Revision } from '../../kube/releases.js';
+import { pathOf, type Reference } from '../../kube/resources.js';
 import { isWorkload } from '../../kube/workloads.js';
 import type { Context } from '../context.js';
 import { helmUninstall, type HelmPlace, type Named } from './helm.js';
-import { holdsData, refuseOwnedClaims } from './objects.js';
+import { claimOwners, holdsData, refuseOwnedClaims } from './objects.js';
 
 const KEEP = { metadata: { annotations: { 'helm.sh/resource-policy': 'keep' } } };
 
 const isInFlight = ({ status }: Revision): boolean => status.startsWith('pending-') || status === 'uninstalling';
-
-function objectsOf({ name }: Named, { manifest = '' }: Release): Manifest[] {
-  return namedObjectsIn(manifest, `The Helm release ${name}`);
-}
-
-async function located({ kube }: Context, { namespace }: Named, objects: Manifest[]): Promise<Reference[]> {
-  const resources = new Resources(kube);
-  const references: Reference[] = [];
-  for (const object of objects) references.push(...[(await resources.locate(object, namespace)) ?? []].flat());
-  return references;
-}
 
 /** For a release that no run of ours left unfinished: it is taken over only if it is at rest and of the same chart. */
 export async function checkRelease({ kube }: Context, named: Named, chart: string | undefined): Promise<void> {
@@ -39,13 +27,19 @@ export async function checkRelease({ kube }: Context, named: Named, chart: strin
     throw conflict(`is someone else's, of the chart ${found}`, 'Give the add-on another name or namespace.');
 }
 
-/** Helm deletes whatever its stored manifest lists, so what holds data is taken out of that first. */
-export async function uninstallRelease(context: Context, place: HelmPlace, named: Named): Promise<void> {
+/** Helm deletes whatever its stored manifest lists, so what stays is taken out of that first. */
+export async function uninstallRelease(context: Context, place: HelmPlace, named: Named, heir?: Named): Promise<void> {
   const revision = await lastRevision(context.kube, named.namespace, named.name);
   if (!revision) return;
   const release = await readRelease(context.kube, revision);
-  const rest = objectsOf(named, release).filter((object) => !holdsData(object));
-  await refuseOwnedClaims(context, named.name, await located(context, named, rest));
+  const objects = objectsOf(named.name, release);
+  const staying = objects.filter((object) => holdsData(object) || (heir && object.kind === 'Secret'));
+  const rest = objects.filter((object) => !staying.includes(object));
+  await refuseOwnedClaims(context, named.name, await locateAll(context.kube, named.namespace, rest));
+  // Helm takes over an object that bears the name of its release.
+  const annotations = { 'meta.helm.sh/release-name': heir?.name, 'meta.helm.sh/release-namespace': heir?.namespace };
+  for (const reference of heir ? await locateAll(context.kube, named.namespace, staying) : [])
+    await context.kube.patch(pathOf(reference), { metadata: { annotations } });
   const manifest = rest.map((object) => `---\n${JSON.stringify(object)}\n`).join('');
   await writeRelease(context.kube, revision, { ...release, manifest });
   await helmUninstall(context, place, named);
@@ -65,7 +59,9 @@ export async function settleRelease(context: Context, place: HelmPlace, named: N
     await writeRelease(context.kube, revision, { ...release, info });
   }
   // An upgrade deletes what the chart no longer has, unless the object itself says otherwise.
-  for (const reference of await located(context, named, objectsOf(named, release).filter(holdsData)))
+  const objects = await locateAll(context.kube, named.namespace, objectsOf(named.name, release));
+  const owners = (await claimOwners(context, objects)).map(({ owner }) => owner);
+  for (const reference of new Set([...objects.filter(holdsData), ...owners]))
     await context.kube.patch(pathOf(reference), KEEP);
 }
 
@@ -75,7 +71,10 @@ export async function deployedRelease(
   named: Named,
 ): Promise<{ revision?: number; workloads: Reference[] }> {
   const revision = await lastRevision(context.kube, named.namespace, named.name);
-  const objects = revision ? objectsOf(named, await readRelease(context.kube, revision)) : [];
+  const objects = revision ? objectsOf(named.name, await readRelease(context.kube, revision)) : [];
   const builtIn = objects.filter(({ apiVersion }) => /^(apps|batch)\//.test(apiVersion));
-  return { revision: revision?.number, workloads: (await located(context, named, builtIn)).filter(isWorkload) };
+  return {
+    revision: revision?.number,
+    workloads: (await locateAll(context.kube, named.namespace, builtIn)).filter(isWorkload),
+  };
 }

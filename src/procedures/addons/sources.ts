@@ -7,7 +7,7 @@ import type { Addon, Chart } from '../../cluster/addons/addon.js';
 import { chartArtifacts, downloadsOf, manifestArtifact } from '../../components/addons/artifacts.js';
 import { unpackChart, type ChartFiles } from '../../components/addons/chart-archive.js';
 import type { Contents } from '../../components/addons/contents.js';
-import { objectsIn, type Manifest } from '../../components/addons/manifests.js';
+import { objectsIn, type Manifest } from '../../kube/manifests.js';
 import type { Context } from '../context.js';
 
 type Fetching = Pick<Context, 'store' | 'signal' | 'progress'>;

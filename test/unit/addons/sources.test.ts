@@ -6,7 +6,7 @@ import { describe, expect, it, onTestFinished } from 'vitest';
 import { stringify } from 'yaml';
 import { ArtifactStore } from '../../../src/artifacts/store.js';
 import { packChart, readChartFolder, unpackChart } from '../../../src/components/addons/chart-archive.js';
-import { objectsIn } from '../../../src/components/addons/manifests.js';
+import { objectsIn } from '../../../src/kube/manifests.js';
 import { scrubberFor } from '../../../src/procedures/addons/scrub.js';
 import { chartFilesOf } from '../../../src/procedures/addons/sources.js';
 import { fixture, folderOf } from '../formats/files.js';

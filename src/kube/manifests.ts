@@ -1,7 +1,7 @@
 import { parseAllDocuments, type Tags } from 'yaml';
 import { z } from 'zod';
-import { Failure } from '../../base/errors.js';
-import { isMapping } from '../../base/merge.js';
+import { Failure } from '../base/errors.js';
+import { isMapping } from '../base/merge.js';
 
 const manifest = z.looseObject({
   apiVersion: z.string().regex(/^([\w.-]+\/)?\w+$/),

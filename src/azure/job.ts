@@ -5,7 +5,7 @@ import { milliseconds } from '../cluster/fields.js';
 import { settingsOf, type Settings } from '../cluster/settings.js';
 import type { Outcome } from '../operations/index.js';
 import type { ChangeOptions } from '../operations/types.js';
-import { now } from '../runner/events.js';
+import { now, type StepInfo } from '../runner/events.js';
 import { retrying } from '../runner/retry.js';
 import { runSteps } from '../runner/run.js';
 import { describeStep, type Reporter, type Step } from '../runner/step.js';
@@ -14,12 +14,21 @@ import { Deployment } from './deployment.js';
 import { foundIn, type Found } from './plan.js';
 import { siteOf, type Site } from './template/site.js';
 
-export type AzureOptions = ChangeOptions & { signIn: SignIn; allowDataLoss?: boolean };
+export type AzureOptions = ChangeOptions & { signIn: SignIn; allowDataLoss?: boolean; backup?: boolean };
 
 /** The SDK has already tried several times, and nobody is told of retries before the first step. */
 const LOOK_RETRY_MS = 5000;
 
 export const NOTHING: Outcome = { ok: true, interrupted: false, error: null, done: 0, total: 0, warnings: [] };
+
+export function sum(earlier: Outcome, { done, total, warnings, ...latest }: Outcome): Outcome {
+  return {
+    ...latest,
+    done: earlier.done + done,
+    total: earlier.total + total,
+    warnings: [...earlier.warnings, ...warnings],
+  };
+}
 
 /** For work that changes nothing, whose failure is therefore a refusal. */
 export async function refusing<T>(work: () => Promise<T> | T): Promise<T> {
@@ -51,6 +60,12 @@ export class Job {
     this.options.onEvent?.({ type: 'notice', time: now(), text });
   }
 
+  /** The options for one of several changes, whose end is not the command's. */
+  partOf(confirm: ChangeOptions['confirm']): ChangeOptions {
+    const { signIn, onEvent, ...rest } = this.options;
+    return { ...rest, confirm, onEvent: (event) => (event.type === 'result' ? undefined : onEvent?.(event)) };
+  }
+
   look<T>(ask: () => Promise<T>): Promise<T> {
     const deadlineMs = Math.min(LOOK_RETRY_MS, milliseconds(this.settings.timeouts.retry));
     return refusing(() => retrying(ask, { deadlineMs, signal: this.options.signal }));
@@ -65,8 +80,8 @@ export class Job {
     });
   }
 
-  async approve(steps: Step<Reporter>[], warnings: Problem[] = []): Promise<void> {
-    if (await this.options.confirm({ steps: steps.map(describeStep), problems: [], warnings, losses: [] })) return;
+  async approve(steps: StepInfo[], warnings: Problem[] = []): Promise<void> {
+    if (await this.options.confirm({ steps, problems: [], warnings, losses: [] })) return;
     throw new Refusal([{ code: 'declined', message: 'Nothing was changed.' }]);
   }
 

@@ -3,11 +3,11 @@ import { publicName } from '../cluster/azure/place.js';
 import type { Cluster } from '../cluster/cluster.js';
 import { change, status, type Outcome } from '../operations/index.js';
 import { Session } from '../operations/session.js';
-import type { ChangeOptions, Preview } from '../operations/types.js';
+import type { Preview } from '../operations/types.js';
 import { describeStep } from '../runner/step.js';
 import { DELETIONS_AT_ONCE } from './down.js';
 import { checkAdditions, checkExistingNetwork } from './existing-network.js';
-import { Job, NOTHING, refusing, type AzureOptions } from './job.js';
+import { Job, NOTHING, refusing, sum, type AzureOptions } from './job.js';
 import { Logins } from './logins.js';
 import { checkRegion, isNodeMachine, planUp, type AzurePlan } from './plan.js';
 import { deleteSteps, deploySteps, loginSteps } from './steps.js';
@@ -39,15 +39,9 @@ export async function planFor(job: Job): Promise<AzurePlan> {
 async function deploy(job: Job, plan: AzurePlan): Promise<Outcome> {
   const logins = new Logins(job.settings.timeouts);
   const steps = [...deploySteps(job, plan), ...loginSteps(job, plan, logins)];
-  if (steps.length > 0) await job.approve(steps, plan.warnings);
+  if (steps.length > 0) await job.approve(steps.map(describeStep), plan.warnings);
   const outcome = await job.run(steps).finally(() => logins.close());
   return { ...outcome, warnings: plan.warnings };
-}
-
-/** The options for one of several changes, whose end is not the command's. */
-function partOf({ options }: Job, confirm: ChangeOptions['confirm']): ChangeOptions {
-  const { signIn, onEvent, ...rest } = options;
-  return { ...rest, confirm, onEvent: (event) => (event.type === 'result' ? undefined : onEvent?.(event)) };
 }
 
 async function apply(job: Job, { isFirst, surplus }: AzurePlan): Promise<Outcome> {
@@ -61,7 +55,7 @@ async function apply(job: Job, { isFirst, surplus }: AzurePlan): Promise<Outcome
   const outcome = await change(
     job.cluster,
     { action: 'apply', allowDataLoss: job.options.allowDataLoss },
-    partOf(job, confirm),
+    job.partOf(confirm),
   );
   return { ...outcome, warnings: relevant(outcome.warnings) };
 }
@@ -69,7 +63,7 @@ async function apply(job: Job, { isFirst, surplus }: AzurePlan): Promise<Outcome
 /** Those of the machines that are still nodes or etcd members. Only a healthy API server can say. */
 async function stillInCluster(job: Job, machines: string[]): Promise<string[]> {
   if (machines.length === 0) return [];
-  const { api, hosts, etcd } = await status(job.cluster, partOf(job, job.options.confirm));
+  const { api, hosts, etcd } = await status(job.cluster, job.partOf(job.options.confirm));
   if (api === 'healthy')
     return machines.filter((name) => [...hosts, ...etcd.members].some((each) => each.name === name));
   const message = `No API server can say whether ${machines.join(', ')} must be drained, so nothing was deleted.`;
@@ -94,21 +88,12 @@ async function shrink(job: Job, { surplus }: AzurePlan): Promise<Outcome> {
       ? await change(
           job.cluster,
           { action: 'remove', hosts, allowDataLoss: job.options.allowDataLoss },
-          partOf(job, confirm),
+          job.partOf(confirm),
         )
       : NOTHING;
   if (!removed.ok) return removed;
-  if (asked.length === 0) await job.approve(deletions);
+  if (asked.length === 0) await job.approve(deletions.map(describeStep));
   return sum(removed, await job.run(deletions, job.options.concurrency ?? DELETIONS_AT_ONCE));
-}
-
-function sum(earlier: Outcome, { done, total, warnings, ...latest }: Outcome): Outcome {
-  return {
-    ...latest,
-    done: earlier.done + done,
-    total: earlier.total + total,
-    warnings: [...earlier.warnings, ...warnings],
-  };
 }
 
 /** Makes the machines, applies the cluster file to them, and takes away what the file no longer has. */

@@ -15,7 +15,12 @@ async function keyAndVector(password: string, salt: Buffer): Promise<[Buffer, Bu
   return [bytes.subarray(0, 32), bytes.subarray(32)];
 }
 
-export async function* encrypted(chunks: AsyncIterable<Buffer>, password: string): AsyncGenerator<Buffer> {
+/** Without a password, the chunks pass as they are. */
+export async function* encrypted(
+  chunks: AsyncIterable<Buffer> | Iterable<Buffer>,
+  password: string | undefined,
+): AsyncGenerator<Buffer> {
+  if (password === undefined) return yield* chunks;
   const salt = randomBytes(HEADER_BYTES - SALTED.length);
   const cipher = createCipheriv(ALGORITHM, ...(await keyAndVector(password, salt)));
   yield Buffer.concat([Buffer.from(SALTED), salt]);

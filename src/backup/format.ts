@@ -46,6 +46,8 @@ export interface Backup {
   authority: string;
   /** Contents by path on a host. */
   keys: Record<string, string>;
+  /** The names of the Nodes in it. */
+  nodes: string[];
   snapshotBytes: number;
   snapshot: () => AsyncIterable<Buffer>;
 }

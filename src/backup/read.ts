@@ -8,7 +8,7 @@ import { parseControlPlaneRecord, parseRecord } from '../observe/records.js';
 import { Bytes } from './bytes.js';
 import { decrypted, HEADER_BYTES, SALTED } from './cipher.js';
 import * as format from './format.js';
-import { configMapEntry, latestValues } from './stored-objects.js';
+import { configMapEntry, storedObjects } from './stored-objects.js';
 
 const { damaged } = format;
 const CHUNK_BYTES = 1 << 20;
@@ -76,6 +76,21 @@ async function entriesOf(path: string, bytes: Bytes): Promise<{ texts: Map<strin
   throw damaged(path, 'it holds no snapshot');
 }
 
+async function clusterIn(
+  snapshot: Source,
+  prefix: string,
+): Promise<{ nodes: string[]; settings?: string; authority?: string }> {
+  const own = `${prefix}/configmaps/kube-system/kubewright`;
+  const root = `${prefix}/configmaps/kube-system/kube-root-ca.crt`;
+  const listed = `${prefix}/minions/`;
+  const objects = await storedObjects(snapshot(), { read: [own, root], listed });
+  return {
+    nodes: [...objects.keys()].flatMap((key) => (key.startsWith(listed) ? key.slice(listed.length) : [])).sort(),
+    settings: configMapEntry(objects.get(own), 'controlPlane'),
+    authority: configMapEntry(objects.get(root), 'ca.crt'),
+  };
+}
+
 async function openArchive(path: string, source: Source): Promise<format.Backup> {
   const [id] = await verify(path, source(), 'line');
   const bytes = new Bytes(source());
@@ -94,17 +109,13 @@ async function openArchive(path: string, source: Source): Promise<format.Backup>
   const snapshot = (): AsyncIterable<Buffer> => slice(source, ...at);
   const [, snapshotBytes] = await verify(path, snapshot(), 'bytes');
   const authority = keys[`${PKI}/ca.crt`] ?? '';
-  return { path, id, clusterId: host.clusterId, time, record, authority, keys, snapshot, snapshotBytes };
+  const { nodes } = await clusterIn(snapshot, record.etcd.prefix);
+  return { path, id, clusterId: host.clusterId, time, record, authority, nodes, keys, snapshot, snapshotBytes };
 }
 
-async function openSnapshot(path: string, prefix: string): Promise<format.Backup> {
-  const snapshot = (): AsyncIterable<Buffer> => chunksOf(path);
+async function openSnapshot(path: string, snapshot: Source, prefix: string): Promise<format.Backup> {
   const [id, snapshotBytes] = await verify(path, snapshot(), 'bytes');
-  const [own, root] = await latestValues(
-    snapshot(),
-    ['kubewright', 'kube-root-ca.crt'].map((name) => `${prefix}/configmaps/kube-system/${name}`),
-  );
-  const [settings, authority] = [configMapEntry(own, 'controlPlane'), configMapEntry(root, 'ca.crt')];
+  const { nodes, settings, authority } = await clusterIn(snapshot, prefix);
   if (settings === undefined || authority === undefined) {
     throw new Failure({
       code: 'backup-foreign',
@@ -113,33 +124,46 @@ async function openSnapshot(path: string, prefix: string): Promise<format.Backup
       next: 'Check the file and etcd.prefix.',
     });
   }
-  return { path, id, record: parseControlPlaneRecord(settings, path), authority, keys: {}, snapshot, snapshotBytes };
+  const record = parseControlPlaneRecord(settings, path);
+  return { path, id, record, authority, nodes, keys: {}, snapshot, snapshotBytes };
 }
 
-export interface OpenOptions {
-  /** Asked only for an encrypted backup. */
-  password: () => string | undefined;
-  /** Where a bare snapshot keeps the cluster's objects. */
-  prefix: string;
-}
+/** Asked only for an encrypted file. */
+type Password = () => string | undefined;
 
-/** Reads all of a backup or a bare snapshot, and throws unless it is whole. */
-export async function openBackup(path: string, options: OpenOptions): Promise<format.Backup> {
+/** The content of a file that may be encrypted. `fits` tells by its first bytes whether the password was right. */
+export async function plainSource(
+  path: string,
+  ask: Password,
+  fits = (head: Buffer): boolean => kindOf(head) !== undefined,
+): Promise<Source> {
   const head = await headOf(() => chunksOf(path));
-  const kind = kindOf(head);
-  if (kind === undefined) throw damaged(path, 'it starts like neither a backup nor an etcd snapshot');
-  if (kind === 'snapshot') return openSnapshot(path, options.prefix);
-  if (kind === 'archive') return openArchive(path, () => chunksOf(path));
-  const password = options.password();
+  if (kindOf(head) !== 'encrypted') return () => chunksOf(path);
+  const password = ask();
   const source = (): AsyncIterable<Buffer> => decrypted(head, () => chunksOf(path, HEADER_BYTES), password ?? '');
-  if (password !== undefined && kindOf(await headOf(source)) === 'archive') return openArchive(path, source);
+  if (password !== undefined && fits(await headOf(source))) return source;
   throw new Failure({
     code: 'backup-password',
     file: path,
     message:
       password === undefined
-        ? 'The backup is encrypted, and no password was given.'
-        : 'The password does not open the backup, or its start is damaged.',
+        ? 'The file is encrypted, and no password was given.'
+        : 'The password does not open the file, or its start is damaged.',
     next: 'Give its password with --password-file, --ask-backup-pass or KUBEWRIGHT_BACKUP_PASSWORD.',
   });
+}
+
+export interface OpenOptions {
+  password: Password;
+  /** Where a bare snapshot keeps the cluster's objects. */
+  prefix: string;
+}
+
+/** Reads all of a backup or a bare snapshot, and throws unless it is whole. */
+export async function openBackup(path: string, { password, prefix }: OpenOptions): Promise<format.Backup> {
+  const source = await plainSource(path, password);
+  const kind = kindOf(await headOf(source));
+  if (kind === 'snapshot') return openSnapshot(path, source, prefix);
+  if (kind === 'archive') return openArchive(path, source);
+  throw damaged(path, 'it starts like neither a backup nor an etcd snapshot');
 }

@@ -1,53 +1,57 @@
 import protobuf from 'protobufjs/minimal.js';
+import { scanBucket } from './bolt.js';
 
-// etcd's database holds each version of a key as one unbroken protobuf message, so the few objects that say whose
-// snapshot this is can be found without reading its tree.
+// etcd keeps each version of a key under its revision. A deletion is a revision with one more byte.
+const REVISION_BYTES = 17;
+const [KEY, VALUE] = [0x0a, 0x2a];
 
-/** More than any message that is looked for. */
-const WINDOW_BYTES = 1 << 18;
-const [KEY, CREATED, MODIFIED, VERSION, VALUE] = [0x0a, 0x10, 0x18, 0x20, 0x2a];
-
-function prefixOf(text: string, nextTag: number): Buffer {
-  return Buffer.from(protobuf.Writer.create().uint32(KEY).string(text).uint32(nextTag).finish());
+export interface Wanted {
+  /** The keys whose values are needed. */
+  read: string[];
+  /** The start of the keys whose names are enough. */
+  listed: string;
 }
 
-/** Reads from a message's second field on. Undefined where it is cut off or is none. */
-function versionAt(bytes: Buffer): { revision: number; value: Buffer } | undefined {
-  const reader = protobuf.Reader.create(bytes);
-  const numberAfter = (tag: number): number =>
-    reader.uint32() === tag ? protobuf.util.LongBits.from(reader.int64()).toNumber() : NaN;
+interface Version {
+  key: string;
+  revision: string;
+  /** Undefined for a deletion. */
+  value?: Buffer;
+}
+
+function versionOf(revision: Buffer, message: Buffer, wanted: Wanted): Version | undefined {
+  if (revision.length < REVISION_BYTES || message[0] !== KEY) return undefined;
+  const reader = protobuf.Reader.create(message.subarray(1));
   try {
-    const [created, revision, version] = [numberAfter(CREATED), numberAfter(MODIFIED), numberAfter(VERSION)];
-    if (Number.isNaN(created + revision + version) || reader.uint32() !== VALUE) return undefined;
-    return { revision, value: Buffer.from(reader.bytes()) };
+    const version = { key: reader.string(), revision: revision.toString('hex') };
+    const isListed = version.key.startsWith(wanted.listed);
+    if (!isListed && !wanted.read.includes(version.key)) return undefined;
+    if (revision.length > REVISION_BYTES) return version;
+    if (isListed) return { ...version, value: Buffer.alloc(0) };
+    for (let tag = reader.uint32(); tag !== VALUE; tag = reader.uint32()) reader.skipType(tag & 7);
+    return { ...version, value: Buffer.from(reader.bytes()) };
   } catch (error) {
-    if (error instanceof RangeError || (error instanceof Error && /varint/.test(error.message))) return undefined;
+    // A freed page may have been overwritten in part.
+    if (error instanceof RangeError || (error instanceof Error && /varint|wire type/.test(error.message)))
+      return undefined;
     throw error;
   }
 }
 
-/** The latest value of each of these keys in a snapshot. */
-export async function latestValues(chunks: AsyncIterable<Buffer>, keys: string[]): Promise<(Buffer | undefined)[]> {
-  const wanted = keys.map((key) => ({
-    start: prefixOf(key, CREATED),
-    best: undefined as ReturnType<typeof versionAt>,
-  }));
-  let window = Buffer.alloc(0);
-  for await (const chunk of chunks) {
-    window = Buffer.concat([window.subarray(-WINDOW_BYTES), chunk]);
-    for (const each of wanted) {
-      for (let at = window.indexOf(each.start); at >= 0; at = window.indexOf(each.start, at + 1)) {
-        const found = versionAt(window.subarray(at + each.start.length - 1));
-        each.best = found && found.revision > (each.best?.revision ?? 0) ? found : each.best;
-      }
-    }
+/** The wanted keys that exist in a snapshot, with their latest values. */
+export async function storedObjects(chunks: AsyncIterable<Buffer>, wanted: Wanted): Promise<Map<string, Buffer>> {
+  const versions = await scanBucket(chunks, 'key', (revision, message) => versionOf(revision, message, wanted));
+  const objects = new Map<string, Buffer>();
+  for (const { key, value } of versions.sort((left, right) => (left.revision < right.revision ? -1 : 1))) {
+    if (value) objects.set(key, value);
+    else objects.delete(key);
   }
-  return wanted.map(({ best }) => best?.value);
+  return objects;
 }
 
 /** One entry of a ConfigMap as the API server stores it. */
 export function configMapEntry(stored: Buffer | undefined, name: string): string | undefined {
-  const start = prefixOf(name, 0x12);
+  const start = Buffer.from(protobuf.Writer.create().uint32(KEY).string(name).uint32(0x12).finish());
   const at = stored?.lastIndexOf(start) ?? -1;
   return stored && at >= 0 ? protobuf.Reader.create(stored.subarray(at + start.length)).string() : undefined;
 }

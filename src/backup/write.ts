@@ -30,7 +30,10 @@ async function* archiveOf({ keys, snapshot, ...about }: Contents): AsyncGenerato
   yield Buffer.from(`${hash.digest('hex')}\n`);
 }
 
+export function backupBytes(contents: Contents, password: string | undefined): AsyncGenerator<Buffer> {
+  return encrypted(archiveOf(contents), password);
+}
+
 export function writeBackup(path: string, contents: Contents, password: string | undefined): Promise<void> {
-  const archive = archiveOf(contents);
-  return writePrivately(path, password === undefined ? archive : encrypted(archive, password));
+  return writePrivately(path, backupBytes(contents, password));
 }

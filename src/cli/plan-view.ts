@@ -105,7 +105,7 @@ export function renderPlan(name: string, preview: Preview, output: Output): stri
 
 export function questionFor(name: string, intent: Intent, steps: StepInfo[]): string {
   if (intent.action === 'remove') return `Remove ${someOf(intent.hosts, 50)} from the cluster ${name}?`;
-  if (intent.action === 'backup') return `Back the cluster ${name} up to ${intent.to}?`;
+  if (intent.action === 'backup') return `Back the cluster ${name} up to ${intent.to ?? 'the state folder'}?`;
   if (intent.action === 'restore')
     return `Restore the cluster ${name} from ${intent.file}? Changes made since then are lost.`;
   if (intent.action === 'recover')

@@ -17,20 +17,22 @@ export interface Schedule {
   password?: string;
 }
 
+export const DEFAULT_BACKUP_DIRECTORY = '/var/backups/kubewright';
+
 export function backupDirectory({ etcd }: Settings): string {
-  return etcd.backup?.directory ?? '/var/backups/kubewright';
+  return etcd.backup?.directory ?? DEFAULT_BACKUP_DIRECTORY;
 }
 
 /** With the id, a new cluster of the same name never deletes the backups of the old one. */
-export function backupPrefix(host: string, { settings, clusterId }: Schedule): string {
-  return [settings.name, clusterId.slice(0, 8), host].join('-');
+export function backupPrefix({ settings, clusterId }: Schedule): string {
+  return `${settings.name}-${clusterId.slice(0, 8)}`;
 }
 
 /** The timer that backs the cluster up on a control plane. Undefined when the file has no schedule. */
 export function backupComponent(machine: Machine, { settings, clusterId, password }: Schedule): Component | undefined {
   const { schedule, keep = 7 } = settings.etcd.backup ?? {};
   if (schedule === undefined) return undefined;
-  const [directory, name] = [backupDirectory(settings), backupPrefix(machine.name, { settings, clusterId })];
+  const [directory, name] = [backupDirectory(settings), `${backupPrefix({ settings, clusterId })}-${machine.name}`];
   const service = unitText({
     Unit: { Description: 'Backup of the cluster', RequiresMountsFor: unitWord(directory), OnFailure: FAILED },
     Service: { Type: 'oneshot', ExecStart: `/bin/bash ${HOME}/backup.sh`, TimeoutStartSec: '1h', Nice: 10 },

@@ -7,6 +7,7 @@ import {
   type ArtifactName,
 } from '../artifacts/catalog.js';
 import type { Backup } from '../backup/format.js';
+import type { Problem } from '../base/errors.js';
 import type { Bundle } from '../bundle/bundle.js';
 import { joinEndpoint, splitEndpoint } from '../cluster/addresses.js';
 import { API_PORT, PROXY_PORT } from '../cluster/layout.js';
@@ -32,8 +33,8 @@ export interface Materials {
   bundle?: Bundle;
   /** What a restore puts back. */
   backup?: Backup;
-  /** For the file that a backup writes. */
-  backupPassword?: string;
+  /** For backups and snapshots. One that cannot be read is a problem only for a plan that saves any. */
+  backupPassword?: string | Problem;
   /** For the files that the hosts' timers write. */
   schedulePassword?: string;
 }

@@ -7,7 +7,7 @@ const DIGEST_BYTES = 32;
 export interface Snapshot {
   size: number;
   /** Throws at its end unless the snapshot matches its own checksum. */
-  content: () => AsyncGenerator<Buffer>;
+  content: () => AsyncIterable<Buffer>;
 }
 
 /** Starts a snapshot, as `etcdctl snapshot save` would write it. */

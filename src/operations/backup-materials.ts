@@ -1,9 +1,10 @@
 import { existsSync, statSync } from 'node:fs';
+import { text } from 'node:stream/consumers';
 import type { Backup } from '../backup/format.js';
-import { kindOfFile, openBackup } from '../backup/read.js';
-import { Failure } from '../base/errors.js';
+import { kindOfFile, openBackup, plainSource } from '../backup/read.js';
+import { Failure, type Problem } from '../base/errors.js';
 import { ENCRYPTION_CONFIG } from '../cluster/layout.js';
-import { readNamedFile, revealSecret } from '../cluster/secrets.js';
+import { revealSecret } from '../cluster/secrets.js';
 import type { Settings } from '../cluster/settings.js';
 import type { Materials } from '../components/machine.js';
 import type { Intent, RestoreIntent } from '../plan/intent.js';
@@ -39,16 +40,27 @@ async function checkTarget(path: string): Promise<void> {
 async function open(intent: RestoreIntent, prefix: string, password: () => string | undefined): Promise<Backup> {
   const backup = await openBackup(intent.file, { prefix, password });
   if (intent.encryptionKeys === undefined) return backup;
-  const given = { [ENCRYPTION_CONFIG]: readNamedFile(intent.encryptionKeys, '--encryption-keys') };
-  return { ...backup, keys: { ...given, ...backup.keys } };
+  const source = await plainSource(intent.encryptionKeys, password, (head) => /^\{\s*"/.test(head.toString()));
+  return { ...backup, keys: { [ENCRYPTION_CONFIG]: await text(source()), ...backup.keys } };
+}
+
+function orProblem<T>(read: () => T): T | Problem {
+  try {
+    return read();
+  } catch (error) {
+    if (error instanceof Failure) return error.problem;
+    throw error;
+  }
 }
 
 /** Reads only the files and secrets that this command needs. */
 export async function backupMaterials(intent: Intent, { etcd }: Settings, given?: string): Promise<Partial<Materials>> {
   const own = (): string | undefined => usable(revealSecret(etcd.backup?.password, SETTING));
-  if (intent.action === 'backup') await checkTarget(intent.to);
-  if (intent.action === 'backup' || intent.action === 'reset') return { backupPassword: usable(given) ?? own() };
+  if (intent.action === 'backup' && intent.to !== undefined) await checkTarget(intent.to);
+  const backupPassword = orProblem(() => usable(given) ?? own());
+  if (intent.action === 'backup' || intent.action === 'reset') return { backupPassword };
   const schedulePassword = etcd.backup?.schedule === undefined ? undefined : own();
   const opens = intent.action === 'restore' && etcd.mode !== 'external';
-  return { schedulePassword, backup: opens ? await open(intent, etcd.prefix, () => given ?? own()) : undefined };
+  const backup = opens ? await open(intent, etcd.prefix, () => given ?? own()) : undefined;
+  return { backupPassword, schedulePassword, backup };
 }

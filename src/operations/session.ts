@@ -110,7 +110,7 @@ export class Session {
     const bundle = ['apply', 'restore', 'recover'].includes(action) ? settings.artifacts?.bundle : undefined;
     if (bundle !== undefined)
       this.materials.bundle = await (await import('./bundle.js')).openBundle(bundle, options.signal);
-    const mayEncrypt = action === 'apply' || (intent.action === 'reset' && intent.backup !== false);
+    const mayEncrypt = action === 'apply' || action === 'reset';
     if (
       action !== 'backup' &&
       action !== 'restore' &&

@@ -32,8 +32,8 @@ export interface ResetIntent extends Consent {
 
 export interface BackupIntent {
   action: 'backup';
-  /** A file on this machine. */
-  to: string;
+  /** A file on this machine. Without it, the backup is a cluster's last: it is saved, if etcd answers, as a reset's is. */
+  to?: string;
 }
 
 export interface RestoreIntent {

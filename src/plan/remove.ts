@@ -116,18 +116,18 @@ function resettable(world: World, { host }: HostObservation): Machine | undefine
 }
 
 function planBackupMove(world: World, { name: from, facts }: Machine, after: After): void {
-  const hasSaved = 'backup' in facts.installed.components || facts.backups.some(({ scheduled }) => scheduled);
+  const mayHaveAny = facts.controlPlane !== undefined || facts.generation > 0;
   const heir = [...controlPlanesOf(world), ...world.machines].find(
     (machine) =>
       hasRole(machine, 'control-plane') &&
       world.draft.vacated.get(machine.name) !== 'removed' &&
       !world.observed.hosts.get(machine.name)?.stray,
   );
-  if (!hasSaved || !heir) return;
-  const move = { from, to: heir.name, directory: backupDirectory(world.settings), prefix: backupPrefix(from, world) };
+  if (!mayHaveAny || !heir) return;
+  const move = { from, to: heir.name, directory: backupDirectory(world.settings), prefix: backupPrefix(world) };
   world.draft.chain(from, {
     name: 'move-backups',
-    title: `Move its backups to ${heir.name}`,
+    title: `Move any backups to ${heir.name}`,
     reason: "they hold the cluster's keys",
     phase: 'remove',
     after,

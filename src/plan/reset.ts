@@ -8,6 +8,7 @@ import type { After } from './draft.js';
 import type { ResetIntent } from './intent.js';
 import { foreignCluster } from './ownership.js';
 import { lastBackupStep } from './recovery/backup.js';
+import { backupPassword } from './recovery/password.js';
 import { planShrink } from './shrink.js';
 import { nameList } from './skew.js';
 import { planWipe, snapshotStep } from './wipe.js';
@@ -36,16 +37,18 @@ function resetSteps({ draft }: World, targets: HostObservation[], after: After):
   );
 }
 
-function keysStep({ draft, machines }: World): string | undefined {
+function keysStep(world: World): string | undefined {
+  const { draft, machines } = world;
   const holder = machines.find(({ facts }) => facts.membership === 'joined' && facts.controlPlane?.keys.length);
   if (!holder) return undefined;
+  const password = backupPassword(world);
   const reason = 'the Secrets that stay in etcd or in its snapshot need them';
   return draft.add(null, {
     name: 'save-keys',
     title: 'Save the encryption keys',
     reason,
     phase: 'etcd',
-    run: (context) => saveEncryptionKeys(context, holder.name),
+    run: (context) => saveEncryptionKeys(context, holder.name, password),
   });
 }
 

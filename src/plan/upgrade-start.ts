@@ -1,16 +1,18 @@
 import { isBehind } from '../cluster/versions.js';
+import { backupDirectory, backupPrefix } from '../components/backup.js';
 import { storePath } from '../components/component.js';
 import { etcdComponent } from '../components/etcd.js';
 import { kubernetesPrograms } from '../components/kubelet.js';
 import type { Machine } from '../components/machine.js';
 import { noteInCluster } from '../procedures/cluster-config.js';
 import { renewMember } from '../procedures/dedicated-etcd.js';
-import { snapshot } from '../procedures/etcd-data.js';
+import { backUpBeforeUpgrade } from '../procedures/recovery/backup.js';
 import { stage as stagePrograms } from '../procedures/stage.js';
 import type { After } from './draft.js';
 import { installedVersion, nodeComponents } from './node-update.js';
 import { imagesStep } from './prepare.js';
-import { isJoined, membersOf, type World } from './world.js';
+import { backupWork } from './recovery/backup.js';
+import { controlPlanesOf, isJoined, membersOf, type World } from './world.js';
 import { containerdPrograms } from './stopover-node.js';
 import { recordAt } from './stopover-settings.js';
 import type { Rollout } from './rollout.js';
@@ -115,15 +117,19 @@ export function planUpgradeStart(rollout: Rollout, after: After): After {
       draft.chain(machine.name, { ...renewal, run: (context) => renewMember(context, machine) }),
     ),
   );
-  if (settings.preflight?.waive?.includes('snapshot')) return gate(world, staged);
+  const work = settings.preflight?.waive?.includes('snapshot') ? undefined : backupWork(world);
+  if (!work) return gate(world, staged);
+  const keepers = controlPlanesOf(world)
+    .filter(({ name }) => world.inLimit(name))
+    .map(({ name: host }) => ({ host, stem: `${backupDirectory(settings)}/${backupPrefix(world)}-${host}` }));
   const saved = draft.add(null, {
     name: 'snapshot',
-    title: 'Save an etcd snapshot',
+    title: 'Save an etcd snapshot, and a backup on the control planes',
     reason: 'a way back from the upgrade',
     phase: 'etcd',
     after: staged,
     async run(context) {
-      await snapshot(context, `before-${version}`);
+      await backUpBeforeUpgrade(context, work, version, keepers);
       await noteInCluster(context, { snapshotFor: target, snapshotTime: new Date().toISOString() });
     },
   });

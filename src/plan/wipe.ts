@@ -2,6 +2,7 @@ import type { Problem } from '../base/errors.js';
 import { hasRole } from '../cluster/settings.js';
 import { snapshot, wipe, wipeProblems } from '../procedures/etcd-data.js';
 import type { After } from './draft.js';
+import { backupPassword } from './recovery/password.js';
 import type { World } from './world.js';
 
 export function etcdUnavailable({ observed }: World): Problem {
@@ -14,14 +15,17 @@ export function etcdUnavailable({ observed }: World): Problem {
   };
 }
 
-export function snapshotStep({ draft }: World, after: After): string {
-  return draft.add(null, {
+export function snapshotStep(world: World, after: After): string {
+  const password = backupPassword(world);
+  return world.draft.add(null, {
     name: 'snapshot',
     title: 'Save an etcd snapshot',
     reason: 'a way back from the wipe',
     phase: 'etcd',
     after,
-    run: (context) => snapshot(context, 'before-wipe'),
+    async run(context) {
+      await snapshot(context, 'before-wipe', password);
+    },
   });
 }
 

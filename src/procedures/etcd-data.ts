@@ -1,33 +1,30 @@
-import { join } from 'node:path';
 import { ENCRYPTION_CONFIG } from '../cluster/layout.js';
 import { Failure, type Problem } from '../base/errors.js';
-import { stateDirectory } from '../base/paths.js';
-import { writePrivately } from '../base/private-file.js';
 import { takeSnapshot } from '../etcd/snapshot.js';
 import { observeData } from '../observe/etcd-data.js';
 import type { EtcdData } from '../observe/observed.js';
 import type { Context } from './context.js';
 import { awaitEtcd, through } from './etcd-members.js';
-
-/** On this machine, where no reset deletes it. */
-export function savedPath({ settings }: Context, ending: string): string {
-  const time = new Date().toISOString().replace(/[-:]|\.\d+/g, '');
-  return join(stateDirectory(), 'snapshots', `${settings.name}-${time}-${ending}`);
-}
+import { saveEncrypted } from './recovery/saved-files.js';
 
 /** Without these keys, the Secrets in a snapshot or in an etcd that stays could never be read again. */
-export async function saveEncryptionKeys(context: Context, host: string): Promise<void> {
+export async function saveEncryptionKeys(context: Context, host: string, password: string | undefined): Promise<void> {
   const [keys = ''] = await context.access.readFiles(host, [ENCRYPTION_CONFIG]);
-  const path = savedPath(context, 'encryption.json');
-  await writePrivately(path, [Buffer.from(keys)]);
+  const path = await saveEncrypted(context, 'encryption.json', [Buffer.from(keys)], password);
   context.notice(`Saved the keys that decrypt the cluster's Secrets to ${path}`);
 }
 
-export async function snapshot(context: Context, occasion: string): Promise<void> {
+/** Gives the path and the size of the snapshot in it. */
+export async function snapshot(
+  context: Context,
+  occasion: string,
+  password: string | undefined,
+): Promise<{ path: string; size: number }> {
   const { routes } = await awaitEtcd(context, 'etcd');
-  const path = savedPath(context, `${occasion}.db`);
-  await writePrivately(path, (await takeSnapshot(through(context, routes[0]), context.progress)).content());
+  const { size, content } = await takeSnapshot(through(context, routes[0]), context.progress);
+  const path = await saveEncrypted(context, `${occasion}.db`, content(), password);
   context.notice(`Saved an etcd snapshot to ${path}`);
+  return { path, size };
 }
 
 /** Why the keys under a prefix must not be deleted. */

@@ -145,6 +145,7 @@ describe('upgrading', () => {
     );
     expect(await serial()).not.toBe(oldSerial);
     expect(readdirSync(rig.path('state/snapshots'))).toEqual([expect.stringMatching(/before-1.34.3.db$/)]);
+    expect(await rig.on('cp2', 'ls /var/backups/kubewright')).toMatch(/^\S+-cp2-\w+-before-1.34.3.backup$/);
     await rig.expectConverged();
   });
 

@@ -203,7 +203,7 @@ describe('a cluster on the stand-in for Azure', () => {
   });
 
   it('goes down, and spares what is not its own', async () => {
-    await succeed('down');
+    expect((await succeed('down')).done[0]).toBe('backup');
     expect(manager.names()).toEqual(['lab-foreign-ip']);
     expect((await succeed('down')).done).toEqual([]);
   });

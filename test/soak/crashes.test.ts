@@ -1,6 +1,7 @@
 import { afterAll, describe, expect, it } from 'vitest';
 import { cutHost, mendHost, restartHost, wipeHost } from '../../src/lab/index.js';
 import { Crashes } from '../support/crashes.js';
+import { deployServers, expectConnected } from '../support/pod-traffic.js';
 import { useRig } from '../support/rig.js';
 import { deployWeb, expectServiceReachable } from '../support/workloads.js';
 
@@ -180,5 +181,77 @@ describe('an upgrade over several minor versions', () => {
         'secret/kept',
       );
     await rig.expectConverged();
+  });
+});
+
+describe('a power cut of the host at work', () => {
+  type Cut = [host: string, step: string, afterMs?: number];
+
+  async function cut(operation: string, args: string[], [host, step, afterMs]: Cut) {
+    await crashes.surviveOutage(operation, args, host, new RegExp(`^(${host}/)?${step}$`), afterMs);
+    await expectConnected(rig, await deployServers(rig));
+    await rig.expectConverged();
+  }
+
+  async function startOver(version: string, hosts: Record<string, string[]>) {
+    await rig.succeed(['reset', '--no-backup']);
+    rig.spec.kubernetes = {};
+    rig.edit({ kubernetes: { version } });
+    rig.setHosts(hosts);
+    await rig.succeed(['apply']);
+  }
+
+  it.each<Cut[]>([
+    [
+      ['w1', 'stage', 300],
+      ['cp1', 'control-plane', 12_000],
+      ['w1', 'update', 500],
+    ],
+    [
+      ['cp1', 'images', 500],
+      ['cp1', 'snapshot', 200],
+      ['cp1', 'drain'],
+    ],
+    [
+      ['cp1', 'uncordon'],
+      ['cp1', 'settings', 300],
+      ['cp1', 'kube-proxy', 1000],
+    ],
+  ])('during upgrades: %j, %j, %j', async (...cuts) => {
+    await startOver(VERSIONS[0]!, { cp1: CP, w1: WORKER });
+    for (const [done, each] of cuts.entries()) {
+      rig.edit({ kubernetes: { version: VERSIONS[done + 1] } });
+      await cut('upgrade', ['apply'], each);
+    }
+  });
+
+  it.each<Cut>([
+    ['cp1', 'unpack', 300],
+    ['cp1', 'stop-api', 300],
+    ['cp1', 'swap-data', 200],
+    ['cp1', 'start-etcd', 500],
+    ['cp1', 'start-api', 2000],
+    ['cp1', 'restored'],
+    ['w1', 'resync', 300],
+  ])('during a restore: %s at %s', async (...each) => {
+    await rig.succeed(['etcd', 'backup', '--to', rig.path('cut.backup')]);
+    await rig.kubectl('create configmap later');
+    await cut('restore', ['etcd', 'restore', rig.path('cut.backup')], each);
+    expect(await rig.kubectl('get configmaps -o name')).not.toContain('later');
+  });
+
+  it.each<Cut>([
+    ['cp2', 'claim'],
+    ['cp2', 'os', 200],
+    ['cp2', 'containerd', 700],
+    ['cp2', 'images', 500],
+    ['cp2', 'join', 1000],
+    ['cp2', 'join', 6000],
+    ['cp2', 'marks'],
+    ['cp2', 'ready', 100],
+  ])("during a control plane's join: %s at %s", async (...each) => {
+    rig.setHosts({ cp1: CP, cp2: CP, w1: WORKER });
+    await cut('join', ['apply'], each);
+    await rig.succeed(['remove', 'cp2']);
   });
 });

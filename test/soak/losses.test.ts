@@ -73,6 +73,15 @@ describe('a change of settings', () => {
     expect(await rig.on('w1', 'cat /var/lib/kubelet/cpu_manager_state')).toContain('"policyName":"none"');
   });
 
+  it("gives a flag's dollars to the API server as they are written", async () => {
+    await rig.succeed([
+      'apply',
+      ...set('kubernetes.apiServer.args={oidc-issuer-url: "https://127.0.0.1:1", oidc-client-id: "a$$b"}'),
+    ]);
+    expect(await rig.on('cp1', 'pgrep -a kube-apiserver')).toContain('--oidc-client-id=a$$b');
+    await rig.succeed(['apply']);
+  });
+
   it('is rolled back when the API server keeps stopping, long before the time-out', async () => {
     const { error } = await rig.change([
       'apply',

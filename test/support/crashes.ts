@@ -1,5 +1,6 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import { expect } from 'vitest';
+import { startHost, stopHost } from '../../src/lab/index.js';
 import type { Rig } from './rig.js';
 
 /** Steps that only look or wait, and so may run again. */
@@ -27,5 +28,19 @@ export class Crashes {
       KUBEWRIGHT_STATE_DIR: rig.path(`state-${operation}-${count.kills}`),
     });
     expect(started.filter((id) => finished.includes(id) && !LOOKS.test(id))).toEqual([]);
+  }
+
+  /** The host loses power `afterMs` into a step, and the run dies with it. Once it has booted, the command runs again. */
+  async surviveOutage(operation: string, args: string[], host: string, step: RegExp, afterMs = 0) {
+    const { rig } = this;
+    const run = rig.start(args);
+    await run.reaches(step);
+    if (afterMs > 0) await Promise.race([delay(afterMs), run.child]);
+    const [finished] = await Promise.all([run.kill(), stopHost(rig.lab.directory, host)]);
+    const count = (this.counts[`power cut in ${operation}`] ??= { kills: 0, inStep: 0 });
+    count.kills += 1;
+    count.inStep += Number(!finished.some((id) => step.test(id)));
+    await startHost(rig.lab.directory, host);
+    await rig.succeed(args);
   }
 }

@@ -33,7 +33,7 @@ function questionAbout(name: string, { steps }: Preview): string {
 
 async function move(
   direction: 'up' | 'down',
-  flags: ChangeFlags & { allowDataLoss?: boolean },
+  flags: ChangeFlags & { allowDataLoss?: boolean; backup?: boolean },
   signIn: () => Promise<SignIn>,
 ): Promise<void> {
   const cluster = await clusterFrom(flags);
@@ -52,7 +52,12 @@ async function move(
     question: (preview: Preview) => questionAbout(name, preview),
   };
   process.exitCode = await conduct(request, async (options) =>
-    operation(cluster, { ...options, allowDataLoss: flags.allowDataLoss, signIn: await signIn() }),
+    operation(cluster, {
+      ...options,
+      allowDataLoss: flags.allowDataLoss,
+      backup: flags.backup,
+      signIn: await signIn(),
+    }),
   );
 }
 
@@ -63,6 +68,7 @@ export function registerAzure(program: Command, signIn = usualSignIn): void {
     .description('deploy the machines, apply the file to them, and drain and delete those that it no longer has')
     .action((flags: ChangeFlags) => move('up', flags, signIn));
   changeOptions(azure.command('down'))
-    .description('delete what azure up made')
+    .description('save a backup, and delete what azure up made')
+    .option('--no-backup', "do not save a backup before etcd's data is deleted")
     .action((flags: ChangeFlags) => move('down', flags, signIn));
 }

@@ -108,7 +108,7 @@ export async function freeze(
   const reserved = Object.keys({ ...hosts, ...secret }).find((key) => key.startsWith(RESERVED_PREFIX));
   if (reserved) throw badReference(`The key ${reserved} starts with a reserved word.`, 'Rename it.');
   const { backup } = cluster.spec;
-  if (backup?.passwordRef && steps.some(({ builtIn }) => builtIn?.name === 'backup'))
+  if (backup?.passwordRef && steps.some(savesData))
     secret[FILES.backupPassword] = (await read(kube, 'Secret', backup.passwordRef, ['password'])).password ?? '';
 
   const frozen: Frozen = {

@@ -19,7 +19,7 @@ export interface Task extends Inputs {
   /** An action leaves its outputs here, also when it then fails. */
   report: Report;
   log: Log;
-  backup: { to: string; password?: string };
+  backupPath: string;
 }
 
 export interface Done {
@@ -79,15 +79,11 @@ function play(playbook: Playbook, task: Task): Promise<Done> {
   return carryOut(task, takesWipe ? { ...intent, wipeEtcd: task.args.wipeEtcd } : intent);
 }
 
-async function saveBackup({ cluster, options, backup: target }: Task): Promise<Done> {
+async function saveBackup({ cluster, options, backupPath: to }: Task): Promise<Done> {
   const confirm = (): Promise<boolean> => Promise.resolve(true);
-  const outcome = await change(
-    cluster,
-    { action: 'backup', to: target.to },
-    { ...options, backupPassword: target.password, confirm },
-  );
+  const outcome = await change(cluster, { action: 'backup', to }, { ...options, confirm });
   requireSuccess(outcome);
-  return { message: `Saved ${target.to}.`, warnings: outcome.warnings };
+  return { message: `Saved ${to}.`, warnings: outcome.warnings };
 }
 
 async function ping({ cluster, options, args }: Task): Promise<Done> {

@@ -37,12 +37,9 @@ interface Setting extends Places, Pick<StepRequest, 'log' | 'signal'> {
 
 type Outcome = Pick<StepResult, 'status' | 'message' | 'error' | 'warnings'>;
 
-function backupTarget({ operation }: Frozen, inputs: string): { to: string; password?: string } {
+function backupPasswordIn(inputs: string): string | undefined {
   const file = join(inputs, FILES.backupPassword);
-  return {
-    to: join(stateDirectory(), `${operation}-${timestamp().replaceAll(/[-:]/g, '')}.backup`),
-    password: existsSync(file) ? readFileSync(file, 'utf8').replace(/\r?\n$/, '') : undefined,
-  };
+  return existsSync(file) ? readFileSync(file, 'utf8').replace(/\r?\n$/, '') : undefined;
 }
 
 async function act({ name, args }: NonNullable<Step['builtIn']>, setting: Setting): Promise<Outcome> {
@@ -51,14 +48,14 @@ async function act({ name, args }: NonNullable<Step['builtIn']>, setting: Settin
     return { status: 'Skipped', message: 'It needs the cluster, which the reset has removed.' };
   const inputs = await readInputs(frozen, args, setting);
   for (const ignored of inputs.ignored) log(`Ignored ${ignored.name}: ${ignored.reason}`);
-  const options = { signal, onEvent, concurrency: args.forks };
+  const options = { signal, onEvent, concurrency: args.forks, backupPassword: backupPasswordIn(setting.inputs) };
   const done = await perform(name, {
     ...inputs,
     args,
     options,
     report,
     log,
-    backup: backupTarget(frozen, setting.inputs),
+    backupPath: join(stateDirectory(), `${frozen.operation}-${timestamp().replaceAll(/[-:]/g, '')}.backup`),
   });
   const warnings = [...(done.warnings ?? [])];
   if (!frozen.claimName && existsSync(join(stateDirectory(), 'snapshots'))) {

@@ -1,46 +1,58 @@
 import { backupComponent } from '../../components/backup.js';
 import { hasRole } from '../../cluster/settings.js';
-import type { Facts } from '../../observe/facts.js';
-import { backUp, backUpBeforeReset, removeSchedule } from '../../procedures/recovery/backup.js';
+import { backUp, backUpBeforeReset, removeSchedule, type BackupWork } from '../../procedures/recovery/backup.js';
 import type { BackupIntent } from '../intent.js';
 import { foreignCluster, foreignHosts } from '../ownership.js';
 import { componentStep } from '../prepare.js';
+import { backupPassword } from './password.js';
 import { etcdUnavailable } from '../wipe.js';
 import { disasters } from './state.js';
 import { controlPlanesOf, type World } from '../world.js';
 
-/** The records of the control plane that gives a backup its keys. */
-function sourceOf(world: World): Pick<Facts, 'record' | 'controlPlane'> {
+/** Undefined when no control plane can give a backup its keys. */
+export function backupWork(world: World): BackupWork | undefined {
   const keyCount = ({ facts }: World['machines'][number]): number => facts.controlPlane?.keys.length ?? 0;
   // While a new encryption key is being spread, some control planes have it and some do not.
   const [source] = controlPlanesOf(world)
     .filter((machine) => !foreignCluster(world, machine))
     .sort((left, right) => keyCount(right) - keyCount(left));
-  return source?.facts ?? {};
+  const { record: host, controlPlane } = source?.facts ?? {};
+  return host && controlPlane && { host, controlPlane, password: backupPassword(world) };
 }
 
 /** The way back from a reset. Undefined when there is no cluster whose etcd answers. */
 export function lastBackupStep(world: World): string | undefined {
-  const { draft, observed, materials } = world;
-  const { record: host, controlPlane } = sourceOf(world);
-  if (!host || !controlPlane || observed.etcd.health !== 'healthy') return undefined;
-  return draft.add(null, {
+  const work = world.observed.etcd.health === 'healthy' ? backupWork(world) : undefined;
+  if (!work) return undefined;
+  return world.draft.add(null, {
     name: 'backup',
     title: 'Save a backup',
     reason: "etcd's data goes with its hosts; --no-backup leaves this out",
     phase: 'etcd',
-    run: (context) => backUpBeforeReset(context, { password: materials.backupPassword, host, controlPlane }),
+    run: (context) => backUpBeforeReset(context, work),
+  });
+}
+
+function planLastBackup(world: World): void {
+  if (lastBackupStep(world) !== undefined) return;
+  world.draft.warnings.push({
+    code: 'etcd-unavailable',
+    message: 'No etcd with a quorum answers, so no backup can be saved before its data goes with its hosts.',
+    evidence: world.hosts
+      .flatMap(({ host, problem }) => (problem ? `${host.name}: ${problem.message}` : []))
+      .slice(0, 3),
   });
 }
 
 export function planBackup(world: World, { to }: BackupIntent): void {
-  const { draft, observed, materials } = world;
-  const { record: host, controlPlane } = sourceOf(world);
+  if (to === undefined) return planLastBackup(world);
+  const { draft, observed } = world;
+  const work = backupWork(world);
   draft.problems.push(...foreignHosts(world));
   const [disaster] = disasters(world).filter((problem) => problem.host === undefined);
   if (disaster) {
     draft.problems.push(disaster);
-  } else if (!host || !controlPlane) {
+  } else if (!work) {
     const message = 'No control plane of the file answers with a cluster.';
     draft.problems.push(...world.hosts.flatMap(({ problem }) => problem ?? []));
     draft.problems.push({ code: 'no-cluster', message, next: 'Run kubewright status.' });
@@ -52,7 +64,7 @@ export function planBackup(world: World, { to }: BackupIntent): void {
       title: 'Save a backup',
       reason: `to ${to}`,
       phase: 'etcd',
-      run: (context) => backUp(context, { to, password: materials.backupPassword, host, controlPlane }),
+      run: (context) => backUp(context, work, to),
     });
   }
 }

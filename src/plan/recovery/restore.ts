@@ -8,7 +8,12 @@ import { equipMember } from '../../procedures/dedicated-etcd.js';
 import { found } from '../../procedures/join.js';
 import { keysScript } from '../../procedures/prepare.js';
 import { noteRestore, recordScript, seedScript, sendSnapshot } from '../../procedures/recovery/etcd.js';
-import { abandonPods, markAbsentNodes, restartWithNewAuthority } from '../../procedures/recovery/nodes.js';
+import {
+  abandonPods,
+  deleteLostNodes,
+  markAbsentNodes,
+  restartWithNewAuthority,
+} from '../../procedures/recovery/nodes.js';
 import { planApply } from '../apply.js';
 import type { After } from '../draft.js';
 import { planHosts } from '../install.js';
@@ -17,6 +22,7 @@ import { preflight } from '../preflight.js';
 import { planBase, planEtcdSoftware } from '../prepare.js';
 import { currentApiServers } from '../topology.js';
 import { controlPlanesOf, etcdNewcomersOf, isEtcdMember, isJoined, newcomersOf, type World } from '../world.js';
+import { differencesOf, planCatchUp, removedSince } from './differences.js';
 import { endpointsAfter, partOf, planApiStart, planMembers, restoreRecord, withoutEtcd } from './replace.js';
 import * as checks from './restore-checks.js';
 import { planEnd, resyncSteps, servingStep } from './settle.js';
@@ -68,16 +74,22 @@ function planInPlace(whole: World, backup: Backup): void {
   if (draft.problems.length > 0) return;
 
   const members = settings.etcd.mode === 'stacked' ? controlPlanesOf(world) : etcdHostsOf(world);
-  const restore = restoreRecord(whole, members, { id: backup.id, file: backup.path, rebuild: false, lost: [] });
+  const lost = removedSince(whole, backup);
+  const restore = restoreRecord(whole, members, { id: backup.id, file: backup.path, rebuild: false, lost });
   const prepared = etcdNewcomersOf(world).map((machine) => {
     const base = planBase(world, machine, currentApiServers(world));
     return [machine.name, planEtcdSoftware(world, machine, settings.versions.etcd, base)] as const;
   });
   equipNewcomers(world, new Map(prepared), backup);
   const started = planApiStart(world, restore, planMembers(world, members, restore, backup));
-  resyncSteps(world, [servingStep(world, restore, started)]);
+  const serving = servingStep(world, restore, started, async (context) => {
+    await deleteLostNodes(context, lost);
+    const staying = [...backup.nodes, ...settings.hosts.map(({ name }) => name)].filter((name) => !lost.includes(name));
+    if (lost.length > 0) await abandonPods(context, staying);
+  });
+  planCatchUp(world, backup, resyncSteps(world, [serving]));
   planEnd(world, restore);
-  draft.warnings.push(dataReplaced(backup));
+  draft.warnings.push(dataReplaced(backup), ...differencesOf(whole, backup, lost));
 }
 
 /** From here on an apply is refused, which would make an empty cluster with the backup's id. */
@@ -155,6 +167,7 @@ function planRebuild(whole: World, backup: Backup): void {
     },
   );
   draft.continues = true;
+  draft.warnings.push(...differencesOf(world, backup, []));
   draft.warnings.push({
     code: 'plan-continues',
     message: 'The first control plane is restored first. How the other hosts join it is planned afterwards.',
@@ -185,7 +198,7 @@ export function planRestore(world: World): void {
   } else if (begun?.phase === 'settling' && begun.rebuild) {
     planApply(world, { action: 'apply', only: 'install' });
   } else if (begun?.phase === 'settling') {
-    resyncSteps(world, []);
+    planCatchUp(world, backup, resyncSteps(world, []));
     planEnd(world, begun);
     draft.warnings.push({
       code: 'restore-unfinished',

@@ -2,6 +2,7 @@ import { isNode } from '../../cluster/settings.js';
 import type { RestoreRecord } from '../../observe/records.js';
 import { awaitDns } from '../../procedures/core-addons.js';
 import { awaitReport, endRestore, markSettling, restartKubelet } from '../../procedures/recovery/nodes.js';
+import { markNode } from '../../procedures/nodes.js';
 import type { Context } from '../../procedures/context.js';
 import type { After } from '../draft.js';
 import { foreignCluster } from '../ownership.js';
@@ -44,15 +45,19 @@ export function resyncSteps(world: World, after: After): After {
     (machine) =>
       isNode(machine) && isJoined(world, machine) && !foreignCluster(world, machine) && !machine.facts.restore?.rebuild,
   );
-  return nodes.map(({ name }) =>
-    world.draft.chain(name, {
+  return nodes.map((machine) =>
+    world.draft.chain(machine.name, {
       name: 'resync',
       title: 'Restart the kubelet and wait for its report',
       reason: 'what it remembers is later than the restored data',
       phase: 'ready',
       restarts: ['kubelet'],
       after,
-      run: async (context) => awaitReport(context, name, await restartKubelet(context, name)),
+      async run(context) {
+        await awaitReport(context, machine.name, await restartKubelet(context, machine.name));
+        // A Node that registers anew has neither its role nor its taints.
+        if (!world.observed.hosts.get(machine.name)?.stray) await markNode(context, machine);
+      },
     }),
   );
 }

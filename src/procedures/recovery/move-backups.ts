@@ -1,7 +1,8 @@
+import { createHash } from 'node:crypto';
 import { posix } from 'node:path';
 import { Failure } from '../../base/errors.js';
 import { sh } from '../../base/shell.js';
-import { BACKUP_SETTINGS } from '../../components/backup.js';
+import { BACKUP_SETTINGS, DEFAULT_BACKUP_DIRECTORY } from '../../components/backup.js';
 import { connectionLost } from '../../ssh/diagnose.js';
 import type { Feeder } from '../../ssh/shell.js';
 import { inspect, job, TRANSFER_TIMEOUT_MS, write, type Context } from '../context.js';
@@ -9,46 +10,81 @@ import { inspect, job, TRANSFER_TIMEOUT_MS, write, type Context } from '../conte
 export interface BackupMove {
   from: string;
   to: string;
-  /** Where the backups are if the host no longer has a schedule that says so. */
+  /** Where the file puts backups. The host's schedule may name another folder. */
   directory: string;
-  /** What their names start with. */
+  /** What the names of the cluster's backups start with. */
   prefix: string;
 }
 
-function contentOf(context: Context, host: string, path: string): Feeder {
-  return async (send) => {
-    const child = await context.access.connections.shell(host).start(sh`exec cat -- ${path}`);
-    child.process.stdin.end();
-    for await (const chunk of child.stdout) await send(chunk as Buffer);
-    if ((await child.exited) !== 0) throw connectionLost(host, child.stderr());
+/** Writes a file on a host, and leaves nothing of it unless it arrived whole. */
+export async function sendBackup(
+  context: Context,
+  host: string,
+  target: string,
+  content: () => AsyncIterable<Buffer>,
+): Promise<void> {
+  const hash = createHash('sha256');
+  const input: Feeder = async (send) => {
+    for await (const chunk of content()) {
+      hash.update(chunk);
+      await send(chunk);
+    }
   };
+  const folder = posix.dirname(target);
+  const part = posix.join(folder, `.${host}.arriving`);
+  const receive = sh`umask 077; mkdir -p ${folder}; cat >${part} || { rm -f ${part}; exit 1; }; sha256sum <${part}`;
+  const arrived = await write(context, host, receive, {
+    input,
+    timeoutMs: TRANSFER_TIMEOUT_MS,
+    signal: context.signal,
+  });
+  const isWhole = arrived.startsWith(hash.digest('hex'));
+  await write(context, host, isWhole ? sh`sync -d ${part}; mv -fT ${part} ${target}` : sh`rm -f ${part}`);
+  if (isWhole) return;
+  const message = `The copy of ${posix.basename(target)} did not arrive whole.`;
+  throw new Failure({ code: 'checksum-mismatch', host, message, next: 'Run the same command.' }, { transient: true });
 }
 
-/** A backup holds the cluster's CA keys, so a control plane that leaves hands its own to one that stays. */
-export async function moveBackups(context: Context, { from, to, directory, prefix }: BackupMove): Promise<void> {
+async function* outputOf(context: Context, host: string, script: string): AsyncGenerator<Buffer> {
+  const child = await context.access.connections.shell(host).start(script);
+  child.process.stdin.end();
+  yield* child.stdout as AsyncIterable<Buffer>;
+  if ((await child.exited) !== 0) throw connectionLost(host, child.stderr());
+}
+
+/** The two hosts may share a folder, so a file never keeps its path. */
+function targetOf(path: string, { from, prefix }: BackupMove): string {
+  const [folder, name] = [posix.dirname(path), posix.basename(path)];
+  if (folder === '/var/lib/etcd') return `${DEFAULT_BACKUP_DIRECTORY}/removed/${prefix}-${from}-${name}.tar`;
+  return posix.join(folder, /\/removed(\/|$)/.test(folder) ? from : 'removed', name);
+}
+
+/** Backups hold the cluster's keys, and etcd's data its Secrets, so a host that leaves hands them to one that stays. */
+export async function moveBackups(context: Context, move: BackupMove): Promise<void> {
+  const { from, to, directory, prefix } = move;
   await job(context, from, 'systemctl stop kubewright-backup.timer kubewright-backup.service 2>/dev/null || true');
   const listing = await inspect(
     context,
     from,
-    sh`DIRECTORY=${directory}
+    sh`shopt -s nullglob globstar
+      DIRECTORY=${directory}
       [ ! -f ${BACKUP_SETTINGS} ] || . ${BACKUP_SETTINGS}
-      for path in "$DIRECTORY"/${prefix}-????????T??????Z.backup; do [ ! -f "$path" ] || sha256sum "$path"; done`,
+      for folder in "$DIRECTORY" ${directory} ${DEFAULT_BACKUP_DIRECTORY}; do
+        printf '%s\n' "$folder"/${prefix}-${from}-????????T??????Z*.backup "$folder"/removed/**/${prefix}-*.{backup,tar}
+      done
+      printf '%s\n' /var/lib/etcd/before-restore-*`,
   );
-  const backups = [...listing.matchAll(/^([0-9a-f]{64}) {2}(.+)$/gm)];
-  for (const [, checksum = '', path = ''] of backups) {
-    // A folder of their own, because the two hosts may share the one above it.
-    const target = posix.join(posix.dirname(path), 'removed', posix.basename(path));
+  for (const path of new Set(
+    listing
+      .split('\n')
+      .filter(Boolean)
+      .map((each) => posix.normalize(each)),
+  )) {
+    const target = targetOf(path, move);
+    const read = path.startsWith('/var/lib/etcd/') ? sh`exec tar c -C ${path} .` : sh`exec cat -- ${path}`;
     context.activity(`moving ${posix.basename(path)}`);
-    const arrived = await write(context, to, sh`umask 077; kw_write ${target} 600; sha256sum <${target}`, {
-      input: contentOf(context, from, path),
-      timeoutMs: TRANSFER_TIMEOUT_MS,
-      signal: context.signal,
-    });
-    if (!arrived.startsWith(checksum)) {
-      const message = `The copy of ${path} on ${to} differs from the original, which stays.`;
-      throw new Failure({ code: 'checksum-mismatch', host: to, message, next: 'Run the same command.' });
-    }
-    await write(context, from, sh`rm -f -- ${path}`);
+    await sendBackup(context, to, target, () => outputOf(context, from, read));
+    await write(context, from, sh`rm -rf -- ${path}`);
     context.notice(`Moved a backup from ${from} to ${to}:${target}`);
   }
 }

@@ -251,7 +251,7 @@ describe('going down', () => {
     expect((await azureDown(cluster, options())).error?.message).toBe('shop-node02: A disk is busy. (DiskBusy)');
     manager.faults.clear();
     manager.deletionPolls = 1;
-    expect(await azureDown(cluster, options())).toMatchObject({ ok: true });
+    expect(await azureDown(cluster, options())).toMatchObject({ ok: true, warnings: [{ code: 'etcd-unavailable' }] });
     expect(manager.names()).toEqual(['hub', ...foreign.map(({ name }) => name)].sort());
     expect(manager.writes.filter((line) => line.includes('/networks/'))).toEqual([]);
   });

@@ -1,16 +1,17 @@
-import { mkdtempSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { basename, join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import { execa } from 'execa';
 import fc from 'fast-check';
 import protobuf from 'protobufjs/minimal.js';
-import { afterAll, describe, expect, it } from 'vitest';
+import { afterAll, describe, expect, it, onTestFinished, vi } from 'vitest';
 import { openBackup } from '../../../src/backup/read.js';
 import { writeBackup } from '../../../src/backup/write.js';
 import { packageFile } from '../../../src/base/paths.js';
 import { backupMaterials } from '../../../src/operations/backup-materials.js';
-import { contentsOf, snapshotOf } from './samples.js';
+import { saveEncrypted } from '../../../src/procedures/recovery/saved-files.js';
+import { contentsOf, databaseOf, snapshotOf, withChecksum } from './samples.js';
 
 const root = mkdtempSync(join(tmpdir(), 'kubewright-backup-'));
 afterAll(() => rmSync(root, { recursive: true }));
@@ -114,35 +115,63 @@ describe('a backup file', () => {
 });
 
 describe('a bare snapshot', () => {
-  const stored = (name, revision, key, text) => {
-    const value = protobuf.Writer.create().uint32(0x0a).string(key).uint32(0x12).string(text).finish();
-    const message = protobuf.Writer.create().uint32(0x0a).string(`/registry/configmaps/kube-system/${name}`);
-    return message
-      .uint32(0x10)
-      .int64(2)
-      .uint32(0x18)
-      .int64(revision)
-      .uint32(0x20)
-      .int64(1)
-      .uint32(0x2a)
-      .bytes(value)
-      .finish();
-  };
-  const record = (name) => JSON.stringify({ ...contentsOf(BODY).controlPlane, name });
+  const configMap = (name, key, text) => ({
+    key: `/registry/configmaps/kube-system/${name}`,
+    value: protobuf.Writer.create().uint32(0x0a).string(key).uint32(0x12).string(text).finish(),
+  });
+  const node = (name, value = Buffer.alloc(5000)) => ({ key: `/registry/minions/${name}`, value });
+  const settings = (name) =>
+    configMap('kubewright', 'controlPlane', JSON.stringify({ ...contentsOf(BODY).controlPlane, name }));
+  const history = [
+    settings('earlier'),
+    configMap('kube-root-ca.crt', 'ca.crt', 'its CA'),
+    ...['cp1', 'w1', 'w2'].map((name) => node(name)),
+    node('w1', null),
+    settings('latest'),
+  ];
+  const snapshot = databaseOf(history, [node('compacted-away'), settings('freed')]);
 
-  it('says whose it is by its latest objects, wherever they lie', async () => {
-    const objects = [
-      stored('kubewright', 900, 'controlPlane', record('latest')),
-      stored('kubewright', 8, 'controlPlane', record('earlier')),
-      stored('kube-root-ca.crt', 3, 'ca.crt', 'its CA'),
-    ];
-    // The first lies across two of the chunks in which the file is read.
-    writeFileSync(copy, snapshotOf(Buffer.concat([Buffer.alloc((1 << 20) - 100), ...objects])));
-    expect(await open(copy)).toMatchObject({ record: { name: 'latest' }, authority: 'its CA', keys: {} });
+  it('says whose it is and which Nodes it has by its live pages, not by freed ones', async () => {
+    writeFileSync(copy, snapshot);
+    const facts = { record: { name: 'latest' }, authority: 'its CA', nodes: ['cp1', 'w2'], keys: {} };
+    expect(await open(copy)).toMatchObject(facts);
+  });
+
+  it('is encrypted when there is a password, as are the keys beside it, and only the newest ten stay', async () => {
+    vi.stubEnv('KUBEWRIGHT_STATE_DIR', root);
+    onTestFinished(() => void vi.unstubAllEnvs());
+    const folder = join(root, 'snapshots');
+    const old = Array.from({ length: 12 }, (_, day) => `shop-202001${10 + day}T000000Z-before-1.3${day % 4}.0.db`);
+    const others = ['shop-20190101T000000Z-before-wipe.db', 'shop-two-20190101T000000Z-before-1.33.4.db', 'shop.db'];
+    mkdirSync(folder);
+    for (const name of [...old, ...others]) writeFileSync(join(folder, name), '');
+    const context = { settings: { name: 'shop' } };
+    const file = await saveEncrypted(context, 'before-1.34.3.db', [snapshot], 'word');
+    expect(readdirSync(folder).sort()).toEqual([...old.slice(3), ...others, basename(file)].sort());
+    const encryptionKeys = await saveEncrypted(context, 'encryption.json', [Buffer.from('{"kind": "keys"}')], 'word');
+    expect([readFileSync(file).includes('its CA'), readFileSync(encryptionKeys).includes('kind')]).toEqual([
+      false,
+      false,
+    ]);
+    const restore = (word) =>
+      backupMaterials({ action: 'restore', file, encryptionKeys }, { etcd: { prefix: '/registry' } }, word);
+    expect(Object.values((await restore('word')).backup.keys)).toEqual(['{"kind": "keys"}']);
+    expect(await codeOf(restore('other'))).toBe('backup-password');
   });
 
   it('is refused when it is cut short or holds no cluster', async () => {
     expect(await opening(snapshotOf(BODY).subarray(0, -1))).toBe('backup-damaged');
     expect(await opening(snapshotOf(BODY))).toBe('backup-foreign');
   });
+
+  it('is opened or refused whatever its pages hold', () =>
+    fc.assert(
+      fc.asyncProperty(fc.array(fc.tuple(fc.nat(40), fc.nat(60), fc.nat(255))), async (changes) => {
+        const data = Buffer.from(snapshot.subarray(0, -32));
+        for (const [page, offset, byte] of changes)
+          data[(page * 1024 + 40 * Number(page === 0) + offset) % data.length] = byte;
+        expect(await opening(withChecksum(data))).toMatch(/^(opened|backup-foreign|record-unreadable)$/);
+      }),
+      { seed: 1, numRuns: 100 },
+    ));
 });

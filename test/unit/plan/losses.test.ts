@@ -149,7 +149,7 @@ it('a control plane that leaves first hands its backups to one that stays', () =
   const ha = fileOf('cp1 cp2 cp3');
   const site = Site.converged(ha).alter('cp1', { backups: [{ time: '', path: '/backup', scheduled: true }] });
   const plan = site.plan(ha, remove('cp1', 'cp2'));
-  expect(stepOf(plan, 'cp1/move-backups').title).toBe('Move its backups to cp3');
+  expect(stepOf(plan, 'cp1/move-backups').title).toBe('Move any backups to cp3');
   expect(inOrder(plan, ['cp1/move-backups', 'cp1/reset'])).toBe(true);
 });
 

@@ -1,5 +1,7 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
+import { preview } from '../../../src/operations/index.js';
+import { clusterWith } from '../../support/addon-plan.js';
 import { before, changedHosts, codes, ids, inOrder, stepOf, warningCodes } from './reading.js';
 import { at, EXTERNAL, fileOf, numbered, Site } from './site.js';
 
@@ -8,7 +10,17 @@ const RESTORE = { action: 'restore', file: '/backups/shop' };
 
 function withBackup(site, source = FILE, changes = {}) {
   const record = Site.converged(source).facts('cp1').controlPlane;
-  const backup = { path: RESTORE.file, id: 'sum', clusterId: 'one', record, authority: '', keys: {}, ...changes };
+  const nodes = source.hosts.map(({ name }) => name);
+  const backup = {
+    path: RESTORE.file,
+    id: 'sum',
+    clusterId: 'one',
+    record,
+    authority: '',
+    keys: {},
+    nodes,
+    ...changes,
+  };
   site.materials = { ...site.materials, backup };
   return site;
 }
@@ -41,6 +53,18 @@ describe('a restore', () => {
           'w1/resync',
         ]),
       ).toBe(true);
+  });
+
+  it('names what was added, removed and upgraded since, and brings the restored objects up to the hosts', () => {
+    const plan = withBackup(Site.converged(FILE), fileOf('cp1 w1 w2', at('1.32.3'))).plan(FILE, RESTORE);
+    expect(plan.warnings.find(({ code }) => code === 'backup-differs').evidence).toEqual([
+      expect.stringMatching(/^cp2.*cp3: not in the backup/),
+      expect.stringMatching(/^w2: removed since/),
+      expect.stringMatching(/^Kubernetes 1.32.3 in the backup; the hosts keep 1.33/),
+    ]);
+    expect(inOrder(plan, ['restored', 'cp3/resync', 'settings', 'kube-proxy', 'end-restore'])).toBe(true);
+    const same = withBackup(Site.converged(FILE)).plan(FILE, RESTORE);
+    expect([warningCodes(same), ids(same).includes('settings')]).toEqual([['etcd-data-replaced'], false]);
   });
 
   it('swaps only what is left when it runs again, and nothing once the data is in use', () => {
@@ -156,6 +180,21 @@ describe('a recovery', () => {
     const { problems } = Site.converged(FILE).alter('cp2', { generation: 7 }).plan(FILE);
     expect(problems.map(({ code, host }) => `${code} ${host}`)).toEqual(['etcd-superseded cp1', 'etcd-superseded cp3']);
   });
+});
+
+it('asks for a backup password that cannot be read only of a plan that saves data', () => {
+  const site = Site.converged(FILE);
+  site.materials = { ...site.materials, backupPassword: { code: 'secret-missing', message: '' } };
+  const plans = [
+    site.plan(FILE),
+    site.plan(fileOf('cp1 cp2 cp3 w1', at('1.34.3'))),
+    site.plan(FILE, { action: 'reset' }),
+  ];
+  expect(plans.map(codes)).toEqual([[], ['secret-missing'], ['secret-missing']]);
+});
+
+it('refuses an action that does not exist', async () => {
+  await expect(preview(clusterWith({}), { action: 'aply' })).rejects.toThrow('There is no action "aply".');
 });
 
 describe('a backup schedule', () => {

@@ -9,7 +9,7 @@ const layers = [
   ['backup'],
   ['observe'],
   ['kube', 'etcd'],
-  ['bundle'],
+  ['bundle', 'diagnosis'],
   ['ssh', 'artifacts'],
   ['cluster', 'runner'],
   ['base'],

@@ -44,6 +44,11 @@ checksum=$(sha256sum <$work/archive | cut -c -64)
 echo "$checksum" >>$work/archive
 
 mkdir -p "$DIRECTORY"
+# A host that leaves hands over its backups from every folder that it has used.
+last=$(cut -d ' ' -f 2- $records/last-backup 2>/dev/null || true)
+for folder in "$DIRECTORY" ${last:+"${last%/*}"}; do
+  grep -qsFx -- "$folder" $records/backup-folders || echo "$folder" >>$records/backup-folders
+done
 part=$DIRECTORY/.$NAME.part target=$DIRECTORY/$NAME-${time//[-:]/}.backup
 rm -f "$part"
 if [ -f $here/password ]; then

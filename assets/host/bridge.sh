@@ -5,6 +5,7 @@ set -uo pipefail
 protocol=107 # Marks the routes that are ours.
 conflist=/etc/cni/net.d/10-kubewright.conflist
 declare -A known gateways
+written=
 
 family() { if [[ $1 == *:* ]]; then echo 6; else echo 4; fi; }
 
@@ -78,6 +79,7 @@ write_cni() {
   ]
 }
 EOF
+  written=$(<"$path.new")
   mv -f "$path.new" "$path"
 }
 
@@ -117,13 +119,16 @@ follow() {
 
 routed() { { ip -4 route show proto $protocol && ip -6 route show proto $protocol; } 2>/dev/null | cut -d ' ' -f 1; }
 
-# A link that goes down takes its routes along, and a flush takes the rules. Neither tells us.
+# A link that goes down takes its routes along, a flush takes the rules, and a clean-up the file. None tells us.
 restore() {
   local range
   local -A present=()
   [ $((SECONDS - restored)) -ge 10 ] || return 0
   restored=$SECONDS
   write_rules
+  if [ -n "$written" ] && [ "$written" != "$(cat $conflist 2>/dev/null)" ]; then
+    mkdir -p ${conflist%/*} && echo "$written" >$conflist.new && mv -f $conflist.new $conflist
+  fi
   for range in $(routed); do present[$range]=1; done
   for range in "${!gateways[@]}"; do
     [ -n "${present[$range]-}" ] || ip route replace "$range" via "${gateways[$range]}" proto $protocol

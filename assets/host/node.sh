@@ -190,6 +190,9 @@ kw_clear_node() {
   ip link delete cni0 2>/dev/null || true
 }
 
+# Until a check has passed, so that a run which stops before then does not leave "nothing to do".
+kw_unproven() { touch $records/unproven; }
+
 kw_joined() {
   local pod
   for pod in "${!ports[@]}"; do
@@ -198,6 +201,7 @@ kw_joined() {
   kw_write $records/kubelet-config.yaml 600 </var/lib/kubelet/config.yaml
   rm -f /run/kubewright/kubelet.env
   sync -f /etc/kubernetes /var/lib/kubelet
+  kw_unproven
   kw_membership joined
   [ ! -f /etc/systemd/system/kubewright-bridge.service ] || systemctl start kubewright-bridge.service
 }

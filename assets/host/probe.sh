@@ -29,10 +29,12 @@ if [ "$HOSTTYPE" = x86_64 ] && ! grep -qE '^flags.* sse4_2 .*popcnt' /proc/cpuin
 run cpus nproc
 data=/var/lib
 [ -d /var/lib/containerd ] && data=/var/lib/containerd
+put data-folder $data
 run free df --output=avail -k "$data" /opt
 run addresses ip -o address show
 run routes ip -o route show default
-run listening ss -Hltnp
+listening=$(ss -Hltnp 2>/dev/null)
+put listening "$listening"
 [ -d /run/systemd/system ] && put systemd 1
 [ -f /sys/fs/cgroup/cgroup.controllers ] && put cgroup2 1
 { [ -e /proc/net/ip_vs ] || modprobe -qn ip_vs; } 2>/dev/null && put ipvs 1
@@ -95,7 +97,7 @@ if [ -f $records/host.json ]; then
     while read -r kind path target; do
       case $kind in
         file) [ -f "$path" ] && files+=("$path") ;;
-        link) [ "$path" -ef "$target" ] && put "link:$path" "$target" ;;
+        link) [ "$path" -ef "$target" ] && put "link:$path" "$target" && { [ -x "$path" ] || put finding "not-executable"$'\t'"$path"; } ;;
         copy) [ -x "$path" ] && put "link:$path" "$target" ;;
         unit) units+=("$path") ;;
       esac
@@ -126,6 +128,8 @@ if [ -f $records/host.json ]; then
     [ -d $root/kubepods ] && { [ ! -d $root/kubepods.slice ] || compgen -G "$root/kubepods/*/pod*" >/dev/null; } && put cgroupfs-pods 1
   done
   [ ! -f /etc/containerd/config.toml ] || run containerd-settings grep -viE '^\s*"?(password|auth|identitytoken|authorization)"?\s*=' /etc/containerd/config.toml
+  pods=(/var/lib/kubelet/pods/*)
+  put pods ${#pods[@]}
   content kubelet-generated $records/kubelet-config.yaml
   content kubelet-config /var/lib/kubelet/config.yaml
   if [ -f /etc/sysctl.d/90-kubewright.conf ]; then
@@ -147,5 +151,10 @@ else
     [ -e "$path" ] && put cluster "$path"
   done
 fi
-[ ${#units[@]} -eq 0 ] || run units systemctl show -p Id,ActiveState,SubState,UnitFileState "${units[@]}"
-run time date +%s
+unit_states=
+if [ ${#units[@]} -gt 0 ]; then
+  unit_states=$(TZ=UTC systemctl show -p Id,ActiveState,SubState,UnitFileState,NRestarts,ExecMainStartTimestamp "${units[@]}" 2>/dev/null)
+  # A systemd that stays silent has said so, and has ended only the subshell.
+  [ -n "$unit_states" ] || exit 1
+  put units "$unit_states"
+fi

@@ -20,7 +20,10 @@ export async function* encrypted(
   chunks: AsyncIterable<Buffer> | Iterable<Buffer>,
   password: string | undefined,
 ): AsyncGenerator<Buffer> {
-  if (password === undefined) return yield* chunks;
+  if (password === undefined) {
+    yield* chunks;
+    return;
+  }
   const salt = randomBytes(HEADER_BYTES - SALTED.length);
   const cipher = createCipheriv(ALGORITHM, ...(await keyAndVector(password, salt)));
   yield Buffer.concat([Buffer.from(SALTED), salt]);

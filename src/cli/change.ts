@@ -27,7 +27,8 @@ export async function showPlan(cluster: Cluster, intent: Intent, flags: PlanFlag
       stderr.print(renderProblems(plan.problems, stderr));
     }
     if (plan.problems.length > 0) process.exitCode = EXIT.refused;
-    else if (flags.exitCode && plan.steps.length > 0) process.exitCode = EXIT.pending;
+    else if (flags.exitCode && (plan.steps.length > 0 || plan.warnings.some(({ code }) => code === 'addon-skipped')))
+      process.exitCode = EXIT.pending;
   } catch (error) {
     reportError(error, json ? 'plan' : 'text');
   }

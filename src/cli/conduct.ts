@@ -53,6 +53,8 @@ export async function conduct(request: Request, operation: Operation): Promise<n
   const connection = await connectOptionsFrom(flags);
   const reporter = new Reporter({ cluster: name, intent: request.action ? { action: request.action } : intent }, json);
 
+  // DNS comes last in an install, so this also holds for one that is carried on.
+  const seen = { isNew: false };
   const run = (signal: AbortSignal): ReturnType<Operation> =>
     operation({
       ...connection,
@@ -61,6 +63,7 @@ export async function conduct(request: Request, operation: Operation): Promise<n
       confirm: async (preview) => {
         signal.throwIfAborted();
         reporter.quiet();
+        seen.isNew ||= preview.steps.some(({ id, reason }) => id === 'dns' && reason === 'not installed');
         await approve(request, preview, signal);
         outliveTerminal(() => reporter.notice('The terminal was closed; the run goes on.'));
         reporter.busy('Locking the hosts and looking again');
@@ -78,7 +81,7 @@ export async function conduct(request: Request, operation: Operation): Promise<n
     if (!result.ok) return result.interrupted ? EXIT.interrupted : EXIT.failed;
     if (json) return EXIT.done;
     if (result.total === 0) stdout.print(renderPlan(name, { steps: [], problems: [], losses: [], warnings }, stdout));
-    else if (intent.action === 'apply') stdout.print(['', ...howToUse(name, flags)]);
+    else if (intent.action === 'apply' && seen.isNew) stdout.print(['', ...howToUse(name, flags)]);
     return EXIT.done;
   } catch (error) {
     if (!reporter.begun) throw error;

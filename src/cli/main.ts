@@ -11,6 +11,7 @@ import { registerLab } from './commands/lab.js';
 import { registerOperator } from './commands/operator.js';
 import { registerPlaybook } from './commands/playbook.js';
 import { registerRuns } from './commands/runs.js';
+import { registerCheck } from './commands/check.js';
 import { registerStatus } from './commands/status.js';
 import { registerValidate } from './commands/validate.js';
 import type { ErrorForm } from './exit.js';
@@ -43,6 +44,7 @@ function createProgram(): Command {
     registerValidate,
     registerChanges,
     registerStatus,
+    registerCheck,
     registerEtcd,
     registerCerts,
     registerRuns,

@@ -88,7 +88,8 @@ function renderLosses(losses: Preview['losses'], { paint }: Output): string[] {
 }
 
 export function renderPlan(name: string, preview: Preview, output: Output): string[] {
-  const { steps, warnings, problems, losses } = preview;
+  const { warnings, problems, losses, refusedSteps = [] } = preview;
+  const steps = problems.length > 0 ? refusedSteps : preview.steps;
   // A download stands in the plan just before the step that needs it, but waits for nothing and so starts first.
   const inOrder = [...steps.filter(isDownload), ...steps.filter((step) => !isDownload(step))];
   const lines = groupBy(inOrder, (step) => step.phase).flatMap((phase) => renderPhase(phase, output));
@@ -96,7 +97,9 @@ export function renderPlan(name: string, preview: Preview, output: Output): stri
   if (warnings.length > 0) lines.push(...renderProblems(warnings, output, { warning: true }), '');
   const hosts = hostsOf(steps).length;
   if (steps.length > 0) {
-    lines.push(`Plan for ${name}: ${count(steps.length, 'step')}${hosts > 0 ? ` on ${count(hosts, 'host')}` : ''}.`);
+    lines.push(
+      `${problems.length > 0 ? 'Refused plan' : 'Plan'} for ${name}: ${count(steps.length, 'step')}${hosts > 0 ? ` on ${count(hosts, 'host')}` : ''}.`,
+    );
   } else if (problems.length === 0) {
     lines.push(`Nothing to do for ${name}.`);
   }

@@ -1,5 +1,6 @@
 import type { Problem } from '../base/errors.js';
-import { groupBy, someOf, truncate } from './format.js';
+import { groupBy, someOf } from './format.js';
+import { WIDTH, wrap } from './wrap.js';
 import { clean, oneLine, type Output } from './output.js';
 
 export interface ProblemOptions {
@@ -10,22 +11,29 @@ export interface ProblemOptions {
   standing?: string;
 }
 
-const MOST_EVIDENCE_LINES = 10;
-const LONGEST_EVIDENCE_LINE = 240;
-const LONGEST_MESSAGE = 500;
+const HEIGHT = 12;
+const MOST_MESSAGE_LINES = 4;
+const LONGEST_EVIDENCE_LINE = 2 * (WIDTH - 6);
 
-function evidenceLines(evidence: string[]): string[] {
-  const lines = evidence.flatMap((text) => clean(text).split('\n')).filter((line) => line.trim() !== '');
+/** An error's cause is at its end, and its subject at its start. */
+function shortened(text: string, most: number): string {
+  const head = Math.floor(most / 3);
+  return text.length <= most ? text : `${text.slice(0, head)} … ${text.slice(head + 3 - most)}`;
+}
+
+function evidenceLines(evidence: string[], room: number): string[] {
+  const texts = evidence.flatMap((text) => clean(text).split('\n')).filter((line) => line.trim() !== '');
+  const wrapped = texts.flatMap((text) =>
+    text.length <= WIDTH - 4
+      ? `    ${text}`
+      : wrap(shortened(text.replaceAll('`', "'"), LONGEST_EVIDENCE_LINE), '    ', '      '),
+  );
+  if (wrapped.length <= room) return wrapped;
+  const lines = texts.map((text) => `    ${shortened(text, WIDTH - 4)}`);
+  if (lines.length <= room) return lines;
   // A log ends with its cause, and a list begins with what matters most.
-  const kept =
-    lines.length <= MOST_EVIDENCE_LINES
-      ? lines
-      : [
-          ...lines.slice(0, 3),
-          `… ${lines.length - MOST_EVIDENCE_LINES + 1} more lines`,
-          ...lines.slice(4 - MOST_EVIDENCE_LINES),
-        ];
-  return kept.map((line) => truncate(line, LONGEST_EVIDENCE_LINE));
+  const head = Math.floor(room / 3);
+  return [...lines.slice(0, head), `    … ${lines.length - room + 1} more lines`, ...lines.slice(head + 1 - room)];
 }
 
 function placeOf({ file, line, host }: Problem): string[] {
@@ -35,23 +43,34 @@ function placeOf({ file, line, host }: Problem): string[] {
 
 function nextLine(next: string | undefined, standing: string | undefined): string[] {
   if (!next) return standing ? [`  ${standing}.`] : [];
-  const text = clean(next).trim().replaceAll('\n', '\n        ');
-  return [`  Next: ${standing ? `${text.replace(/\.$/, '')}; ${standing}.` : text}`];
+  const text = clean(next).trim();
+  const indent = ' '.repeat(8);
+  return (standing ? `${text.replace(/\.$/, '')}; ${standing}.` : text)
+    .split('\n')
+    .flatMap((line, index) => wrap(line, index === 0 ? '  Next: ' : indent, indent));
 }
 
 export function renderProblem(problem: Problem, output: Output, options: ProblemOptions = {}): string[] {
   const { paint } = output;
-  const message = truncate(oneLine(problem.message), LONGEST_MESSAGE);
+  const message = shortened(oneLine(problem.message), MOST_MESSAGE_LINES * (WIDTH - 12));
   const what = options.title === undefined ? problem.step : `${options.title} failed`;
   const place = oneLine([...placeOf(problem), ...(what === undefined ? [] : [what])].join(': '));
-  const heading = place || message;
-  const gap = ' '.repeat(Math.max(2, Math.min(output.width, 80) - 2 - heading.length - problem.code.length));
+  const room = WIDTH - 4 - problem.code.length;
+  const isHeading = place === '' && message.length <= room;
+  const heading = isHeading ? message : shortened(place, room);
+  const body = isHeading ? [] : wrap(message, '  ', '  ');
+  const next = nextLine(problem.next, options.standing);
+  const evidence = evidenceLines(problem.evidence ?? [], Math.max(2, HEIGHT - 1 - body.length - next.length));
+  const gap =
+    heading === ''
+      ? ''
+      : ' '.repeat(Math.max(2, Math.min(output.width, 80) - 2 - heading.length - problem.code.length));
   const mark = options.warning ? paint('yellow', '!') : paint('red', '✗');
   return [
     `${mark} ${paint('bold', heading)}${gap}${paint('dim', oneLine(problem.code))}`,
-    ...(place ? [`  ${message}`] : []),
-    ...evidenceLines(problem.evidence ?? []).map((line) => `    ${paint('dim', line)}`),
-    ...nextLine(problem.next, options.standing),
+    ...body,
+    ...evidence.map((line) => paint('dim', line)),
+    ...next,
   ];
 }
 
@@ -60,7 +79,7 @@ export function renderProblems(problems: Problem[], output: Output, options: Pro
   const alike = groupBy(problems, ({ host, ...rest }) => JSON.stringify([host === undefined, rest]));
   return alike.flatMap((group, index) => {
     const hosts = [...new Set(group.flatMap((problem) => problem.host ?? []))];
-    const problem = hosts.length > 1 ? { ...group[0], host: someOf(hosts, 20) } : group[0];
+    const problem = hosts.length > 1 ? { ...group[0], host: someOf(hosts, 8) } : group[0];
     return [...(index > 0 ? [''] : []), ...renderProblem(problem, output, options)];
   });
 }

@@ -3,7 +3,7 @@ import type { PhaseSummary, Timeline } from '../runs/timeline.js';
 import { INTERRUPTED } from './exit.js';
 import { duration, someOf, table } from './format.js';
 import { oneLine, type Output } from './output.js';
-import { renderProblem } from './problems.js';
+import { renderProblem, renderProblems } from './problems.js';
 
 function mark({ done, failed, total }: PhaseSummary, { paint }: Output): string {
   if (failed > 0) return paint('red', '✗');
@@ -23,18 +23,28 @@ export function renderPhases(timeline: Timeline, output: Output): string[] {
   return phases.map((phase, index) => `${mark(phase, output)} ${rows[index] ?? ''}`);
 }
 
-/** Why a run did not finish, and where things stand. Only the first failure is told in full. */
+/** Why a run did not finish, and where things stand. Hosts that failed alike are told together. */
 export function renderFailure(result: RunResult, timeline: Timeline, output: Output): string[] {
   const error = result.error ?? INTERRUPTED;
   const failed = [...timeline.steps.values()].filter((step) => step.state === 'failed');
-  const others = failed.map((step) => step.info.id).filter((id) => id !== error.step);
+  const others = failed.flatMap(({ info, error: own }) =>
+    info.id === error.step || !own ? [] : { ...own, step: info.title },
+  );
   const running = [...timeline.running].map((step) => step.info.id);
   return [
     ...renderProblem(error, output, {
       title: error.code === INTERRUPTED.code ? undefined : timeline.steps.get(error.step ?? '')?.info.title,
       standing: result.total > 0 ? `${result.done} of ${result.total} steps are done` : undefined,
     }),
-    ...(others.length > 0 ? [`  Also failed: ${oneLine(someOf(others, 5))}`] : []),
+    ...(others.length > 0
+      ? [
+          '',
+          ...renderProblems(
+            others.map((other) => ({ ...other, step: `${other.step} failed` })),
+            output,
+          ),
+        ]
+      : []),
     ...(running.length > 0 ? [`  Left unfinished: ${oneLine(someOf(running, 5))}`] : []),
   ];
 }

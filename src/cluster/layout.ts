@@ -19,6 +19,7 @@ export const ENCRYPTION_CONFIG = `${API_SERVER_FILES}/encryption.json`;
 export const ETCD_PKI = `${CONFIG}/etcd`;
 /** What an API server shows to a dedicated or external etcd. */
 export const ETCD_CLIENT_PKI = `${CONFIG}/etcd-client`;
+export const DEFAULT_BACKUP_DIRECTORY = '/var/backups/kubewright';
 export const CRI_SOCKET = 'unix:///run/containerd/containerd.sock';
 
 export const API_PORT = 6443;
@@ -43,5 +44,8 @@ export const ANNOTATIONS = {
   cordoned: 'kubewright.io/cordoned',
   managed: 'kubewright.io/managed',
 } as const;
+
+/** On the objects of a check, it names the run. */
+export const CHECK_LABEL = 'kubewright.io/check';
 
 export const TOKEN_DESCRIPTION = 'kubewright';

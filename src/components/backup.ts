@@ -1,5 +1,5 @@
 import { hostAsset, sh } from '../base/shell.js';
-import { CONFIG, RECORDS } from '../cluster/layout.js';
+import { CONFIG, DEFAULT_BACKUP_DIRECTORY, RECORDS } from '../cluster/layout.js';
 import type { Settings } from '../cluster/settings.js';
 import { file, SECRET, type Component } from './component.js';
 import { artifactFor, type Machine } from './machine.js';
@@ -16,8 +16,6 @@ export interface Schedule {
   clusterId: string;
   password?: string;
 }
-
-export const DEFAULT_BACKUP_DIRECTORY = '/var/backups/kubewright';
 
 export function backupDirectory({ etcd }: Settings): string {
   return etcd.backup?.directory ?? DEFAULT_BACKUP_DIRECTORY;
@@ -53,7 +51,10 @@ export function backupComponent(machine: Machine, { settings, clusterId, passwor
     title: 'the backup schedule',
     programs: [{ artifact: artifactFor(machine, 'etcd', settings.versions.etcd), file: 'etcdctl', directory: HOME }],
     files: [
-      { ...file(`${HOME}/backup.sh`, hostAsset('backup.sh')), why: 'it flushes only its own file to disk' },
+      {
+        ...file(`${HOME}/backup.sh`, hostAsset('backup.sh')),
+        why: 'it flushes only its own file to disk, and notes its folders',
+      },
       file(BACKUP_SETTINGS, sh`DIRECTORY=${directory}\nKEEP=${keep}\nNAME=${name}\n`),
       ...(password === undefined ? [] : [{ path: `${HOME}/password`, content: `${password}\n`, mode: SECRET }]),
       file(`${UNIT_DIRECTORY}/kubewright-backup.service`, service),

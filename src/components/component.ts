@@ -6,6 +6,8 @@ export interface ManagedFile {
   content: string;
   /** 0o600 marks a secret: such a file is compared by digest and never shown. */
   mode: number;
+  /** For a secret file: what it holds and is to hold, without the secrets. */
+  shown?: { before: string; after: string };
   /** The unit that must hear of a change. */
   affects?: string;
   /** Left out of diffs, because it repeats what another file shows. */

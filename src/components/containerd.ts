@@ -1,6 +1,7 @@
-import { stringify } from 'smol-toml';
+import { parse, stringify } from 'smol-toml';
 import { sha256 } from '../base/digest.js';
 import { isMapping, merge } from '../base/merge.js';
+import { sh } from '../base/shell.js';
 import { CRI, CRI_RUNTIME, layered, REGISTRY_DIRECTORY, type Table } from '../cluster/containerd-config.js';
 import { CONFIG } from '../cluster/layout.js';
 import type { RegistrySpec } from '../cluster/schema.js';
@@ -8,6 +9,7 @@ import type { Settings } from '../cluster/settings.js';
 import { BIN, file, SECRET, type Component, type ManagedFile } from './component.js';
 import { pauseImage } from './images.js';
 import { artifactFor, proxyEnvironment, type Machine, type Materials } from './machine.js';
+import { upstreamOf } from './mirrors.js';
 import { OS_UNIT } from './os.js';
 import { daemon } from './systemd.js';
 
@@ -17,7 +19,6 @@ export const CONTAINERD_CONFIG = '/etc/containerd/config.toml';
 const RUNC = 'io.containerd.runc.v2';
 
 const toml = (value: unknown): string => `${stringify(value).trim()}\n`;
-const upstreamOf = (registry: string): string => (registry === 'docker.io' ? 'registry-1.docker.io' : registry);
 /** containerd looks a login up by the host as it is written, and URL would drop a port such as :443. */
 const hostAsWritten = (url: string): string => url.split(/[/?#]/)[2] ?? '';
 
@@ -95,7 +96,16 @@ function whyOf(before: string, after: string): string | undefined {
   return changes(/^SystemdCgroup|^version = 2/gm) ? 'every runtime keeps the cgroup driver of the pods' : undefined;
 }
 
-/** The file is secret, so its diff is not shown; only its digest tells that a login moves. */
+const MAY_BE_SECRET = /password|token|authorization|\bauth =/i;
+/** The lines that probe.sh leaves on the host. */
+const LOGIN_LINE = /^\s*"?(password|auth|identitytoken|authorization)"?\s*=.*\n/gim;
+
+function shownParts({ facts }: Machine, content: string): ManagedFile['shown'] {
+  const [before, after] = [facts.containerdSettings, content.replace(LOGIN_LINE, '')];
+  return before === undefined || MAY_BE_SECRET.test(before + after) ? undefined : { before, after };
+}
+
+/** Only the file's digest tells that a login moves. */
 function whyLoginsMove(machine: Machine, settings: Settings, materials: Materials): string | undefined {
   const registries = Object.entries(settings.artifacts?.registries ?? {});
   if (!registries.some(([, { loginFor, mirrors }]) => loginFor === 'registry' && mirrors?.length)) return undefined;
@@ -107,6 +117,16 @@ function whyLoginsMove(machine: Machine, settings: Settings, materials: Material
   );
   const isInstalled = machine.facts.installed.files[CONTAINERD_CONFIG]?.digest === sha256(before);
   return isInstalled ? "a registry's login is no longer shown to its mirrors" : undefined;
+}
+
+/** containerd looks for a runtime's program only when a pod starts. */
+function defaultRuntimeCheck(content: string): string {
+  const plugins = tableAt(parse(content), 'plugins');
+  const table = tableAt(plugins, CRI_RUNTIME in plugins ? CRI_RUNTIME : CRI, 'containerd');
+  const { default_runtime_name: name = 'runc' } = table;
+  const { BinaryName: program } = tableAt(table, 'runtimes', String(name), 'options');
+  if (typeof program !== 'string' || program === '') return '';
+  return sh`command -v ${program} >/dev/null || { echo ${`Error: the default runtime's program ${program} is not on the host`} >&2; exit 1; }\n`;
 }
 
 export function containerdComponent(machine: Machine, settings: Settings, materials: Materials): Component {
@@ -128,7 +148,7 @@ export function containerdComponent(machine: Machine, settings: Settings, materi
       { artifact: artifactFor(machine, 'runc', settings.versions.runc), file: 'runc', directory: BIN },
     ],
     files: [
-      /password|token|authorization|\bauth =/i.test(config.content) ? { ...config, mode: SECRET } : config,
+      { ...config, ...(MAY_BE_SECRET.test(content) && { mode: SECRET }), shown: shownParts(machine, content) },
       ...Object.entries(settings.artifacts?.registries ?? {}).flatMap(([registry, spec]) =>
         registryFiles(registry, spec, materials.registries[registry]?.ca),
       ),
@@ -147,6 +167,6 @@ export function containerdComponent(machine: Machine, settings: Settings, materi
     ],
     units: [{ name: CONTAINERD_UNIT, running: true }],
     // The daemon also starts when its CRI plugin does not.
-    check: `ctr plugins ls | grep -E '^io.containerd.grpc.v1 +cri .* ok *$' >/dev/null || kw_unit_failed ${CONTAINERD_UNIT}`,
+    check: `${defaultRuntimeCheck(content)}ctr plugins ls | grep -E '^io.containerd.grpc.v1 +cri .* ok *$' >/dev/null || kw_unit_failed ${CONTAINERD_UNIT}`,
   };
 }

@@ -56,14 +56,15 @@ export function textDiff(path: string, before: string | undefined, after: string
   return diff.replace(SECRET_FLAG, '$1(hidden)').replace(URL_LOGIN, '//(hidden)@').replace(URL_QUERY, '$1?(hidden)');
 }
 
-function fileDiff({ path, content, mode, quiet }: ManagedFile, installed: Installed): string {
+function fileDiff({ path, content, mode, quiet, shown }: ManagedFile, installed: Installed): string {
   const present = installed.files[path];
   if (quiet) return '';
   const header = `--- ${path}\n+++ ${path}\n`;
   if (present?.digest === sha256(content))
     return `${header}(mode ${present.mode.toString(8)} becomes ${mode.toString(8)})\n`;
-  if (mode === SECRET || (present && present.content === undefined)) return `${header}(holds a secret; not shown)\n`;
-  return textDiff(path, present?.content, content);
+  if (mode !== SECRET && (!present || present.content !== undefined)) return textDiff(path, present?.content, content);
+  if (!shown || shown.before === shown.after) return `${header}(holds a secret; not shown)\n`;
+  return `${textDiff(path, shown.before, shown.after)}(its logins are not shown)\n`;
 }
 
 function programReason(program: Program, installed: Installed): string {

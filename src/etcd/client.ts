@@ -1,3 +1,4 @@
+import { attempt, Failure } from '../base/errors.js';
 import type { GrpcConnection } from './grpc.js';
 import { decode, encode, type MessageName } from './messages.js';
 
@@ -17,6 +18,8 @@ export interface MemberStatus {
   leader: string;
   appliedIndex: string;
   errors: string[];
+  quota: string;
+  sizeInUse: string;
 }
 
 export interface Entry {
@@ -32,6 +35,8 @@ interface Entries {
 
 const READ_TIMEOUT_MS = 5000;
 const WRITE_TIMEOUT_MS = 30_000;
+const MAINTENANCE_TIMEOUT_MS = 600_000;
+const [DEACTIVATE, NOSPACE] = [2, 1];
 const PAGE_SIZE = 10_000;
 
 /** The keys that start with `prefix/`, so that `/registry` never takes in `/registry-other`. */
@@ -77,6 +82,24 @@ export class Etcd {
   /** Only the leader accepts this. */
   async handLeadershipTo(id: string): Promise<void> {
     await this.call('Maintenance/MoveLeader', ['Id', { id }], 'Empty', WRITE_TIMEOUT_MS);
+  }
+
+  /** Drops the history before a revision. */
+  async compact(revision: string): Promise<void> {
+    const request = { revision, physical: true };
+    const done = await attempt(this.call('KV/Compact', ['Compaction', request], 'Empty', MAINTENANCE_TIMEOUT_MS));
+    // An API server or an earlier try has got there first.
+    if (done instanceof Failure && !done.message.includes('has been compacted')) throw done;
+  }
+
+  /** The member answers nobody meanwhile. */
+  async defragment(): Promise<void> {
+    await this.call('Maintenance/Defragment', ['Empty', {}], 'Empty', MAINTENANCE_TIMEOUT_MS);
+  }
+
+  async clearSpaceAlarm(memberId: string): Promise<void> {
+    const request = { action: DEACTIVATE, memberId, alarm: NOSPACE };
+    await this.call('Maintenance/Alarm', ['AlarmRequest', request], 'Empty', WRITE_TIMEOUT_MS);
   }
 
   async count(prefix: string): Promise<number> {

@@ -6,6 +6,8 @@ import type { KubeObject } from './objects.js';
 
 export type Query = Record<string, string | undefined>;
 
+export const METADATA_ONLY = 'application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1';
+
 const PAGE_SIZE = '500';
 const MANAGER = 'kubewright';
 

@@ -1,9 +1,11 @@
 // The parts of Kubernetes's objects that Kubewright reads.
+import { CHECK_LABEL } from '../cluster/layout.js';
 
 export interface Metadata {
   name: string;
   namespace?: string;
   uid?: string;
+  creationTimestamp?: string;
   resourceVersion?: string;
   generation?: number;
   deletionTimestamp?: string;
@@ -30,6 +32,11 @@ export interface Taint {
   effect: string;
 }
 
+export interface Toleration extends Partial<Taint> {
+  operator?: string;
+  tolerationSeconds?: number;
+}
+
 export interface Node extends KubeObject {
   spec: { unschedulable?: boolean; taints?: Taint[]; podCIDRs?: string[] };
   status: {
@@ -42,22 +49,31 @@ export interface Node extends KubeObject {
 export interface ContainerStatus {
   name: string;
   image: string;
+  containerID?: string;
   ready: boolean;
   restartCount: number;
-  state?: { waiting?: { reason?: string; message?: string }; terminated?: { exitCode: number; reason?: string } };
+  state?: {
+    running?: unknown;
+    waiting?: { reason?: string; message?: string };
+    terminated?: { exitCode: number; reason?: string; message?: string };
+  };
   lastState?: { terminated?: { exitCode: number; reason?: string } };
 }
 
 export interface Pod extends KubeObject {
   spec: {
     nodeName?: string;
+    runtimeClassName?: string;
     nodeSelector?: Record<string, string>;
     terminationGracePeriodSeconds?: number;
-    volumes?: { name: string; emptyDir?: unknown }[];
-    tolerations?: { key?: string; effect?: string }[];
+    volumes?: { name: string; emptyDir?: unknown; persistentVolumeClaim?: { claimName: string } }[];
+    tolerations?: Toleration[];
   };
   status: {
     phase?: string;
+    reason?: string;
+    message?: string;
+    podIPs?: { ip: string }[];
     conditions?: Condition[];
     containerStatuses?: ContainerStatus[];
     initContainerStatuses?: ContainerStatus[];
@@ -138,14 +154,22 @@ export function isStatic({ metadata }: Pod): boolean {
   return metadata.annotations?.['kubernetes.io/config.mirror'] !== undefined;
 }
 
-/** Static pods and those of DaemonSets belong to their node and stay through a drain. */
+/** Static pods and those of DaemonSets belong to their node and stay through a drain. A check's go by themselves. */
 export function isEvictable(pod: Pod): boolean {
-  return controllerOf(pod) !== 'DaemonSet' && !isStatic(pod);
+  return controllerOf(pod) !== 'DaemonSet' && !isStatic(pod) && pod.metadata.labels?.[CHECK_LABEL] === undefined;
 }
 
 /** The scheduler places such a pod on a cordoned node too. */
 export function toleratesCordon({ spec }: Pod): boolean {
   return (spec.tolerations ?? []).some(
     ({ key, effect }) => (!key || key === 'node.kubernetes.io/unschedulable') && (!effect || effect === 'NoSchedule'),
+  );
+}
+
+export function tolerates({ key, operator, value = '', effect }: Toleration, taint: Taint): boolean {
+  return (
+    (!effect || effect === taint.effect) &&
+    (!key || key === taint.key) &&
+    (operator === 'Exists' || value === (taint.value ?? ''))
   );
 }

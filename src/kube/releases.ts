@@ -1,5 +1,5 @@
 import { gunzipSync, gzipSync } from 'node:zlib';
-import type { Kube } from './client.js';
+import { METADATA_ONLY, type Kube } from './client.js';
 import { namedObjectsIn, type Manifest } from './manifests.js';
 import type { ConfigMap, KubeObject } from './objects.js';
 import { Resources, type Reference } from './resources.js';
@@ -18,8 +18,6 @@ export interface Release {
   chart: { metadata: { name: string } };
   manifest?: string;
 }
-
-const METADATA_ONLY = 'application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1';
 
 export async function lastRevision(kube: Kube, namespace: string, name: string): Promise<Revision | undefined> {
   const secrets = `/api/v1/namespaces/${namespace}/secrets`;

@@ -49,6 +49,9 @@ export function nodeState(node: objects.Node): NodeState {
     awaitsNetwork:
       condition?.status === 'False' && /^container runtime network not ready/.test(condition.message ?? ''),
     reason: condition?.message,
+    pressures: status.conditions?.flatMap(({ type, status: is }) =>
+      type.endsWith('Pressure') && is === 'True' ? type : [],
+    ),
     controlPlane: objects.CONTROL_PLANE_LABEL in labels,
     addresses: (status.addresses ?? [])
       .filter(({ type }) => type === 'InternalIP')

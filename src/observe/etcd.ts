@@ -30,6 +30,9 @@ function describe(member: Member, answer: Answer | undefined): EtcdMember {
     leader: answer?.status.leader === member.id,
     version: answer?.status.version,
     sizeBytes: answer && Number(answer.status.size),
+    usedBytes: answer && Number(answer.status.sizeInUse),
+    quotaBytes: Number(answer?.status.quota) || undefined,
+    alarms: answer?.status.errors.flatMap((text) => /alarm:(\w+)/.exec(text)?.[1] ?? []),
     route: answer?.route,
   };
 }

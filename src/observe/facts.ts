@@ -1,4 +1,5 @@
 import type { StaticPod } from '../cluster/layout.js';
+import type { Finding } from '../diagnosis/rule.js';
 import type { Certificate } from './certificates.js';
 import type { Firewalld } from './firewall.js';
 import type { ControlPlaneRecord, HostRecord, RestoreRecord } from './records.js';
@@ -54,7 +55,26 @@ export interface RecoveryFacts {
   backupError?: string;
 }
 
+/** What bears on whether pods work on a host. */
+export interface Evidence {
+  findings: Finding[];
+  /** The last lines of units that keep failing and of static pods that do not run. */
+  logs: Record<string, string>;
+  /** The command line of each static pod's process. */
+  processes: Record<string, string[]>;
+  /** The filter table, without the chains of kube-proxy and Calico. */
+  iptables: string[];
+  /** The nftables tables of others. */
+  nftables: string;
+  /** The routes that no pod network made. */
+  routes: string[];
+  routingRules: string[];
+}
+
 export interface Facts extends RecoveryFacts {
+  evidence?: Evidence;
+  /** It has joined or changed since it last passed a check. */
+  unproven?: boolean;
   os: { id: string; like: string[]; version: string; name: string };
   systemd: boolean;
   kernel?: string;
@@ -64,6 +84,8 @@ export interface Facts extends RecoveryFacts {
   cpus: number;
   memoryMb: number;
   freeMb: { data: number; programs: number };
+  /** Where the free space for data was measured. */
+  dataFolder?: string;
   /** How far the host's clock is ahead of this machine's. */
   clockOffsetMs: number;
   machineId: string;
@@ -77,6 +99,8 @@ export interface Facts extends RecoveryFacts {
   /** The servers behind systemd-resolved. */
   resolvedNameservers: string[];
   cgroupV2: boolean;
+  /** How many pods its kubelet keeps. */
+  pods?: number;
   /** Its pods run in cgroups that systemd does not manage. */
   cgroupfsPods?: boolean;
   hasResourceCapability: boolean;

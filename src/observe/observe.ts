@@ -15,6 +15,7 @@ import { isLiveControlPlane, isProbed, markSuperseded, runningRecord, type Probe
 import type { HostObservation, Observed } from './observed.js';
 import { probe } from './probe.js';
 import { straysOf } from './strays.js';
+import { observeVitals } from './vitals.js';
 
 export interface Survey extends Passwords {
   settings: Settings;
@@ -23,6 +24,8 @@ export interface Survey extends Passwords {
   /** Whether to log in to a host that the cluster has and the file does not. */
   wantsStray?: (host: Host) => boolean;
   wipeEtcd?: boolean;
+  /** Whether to look at how well the cluster works, and not only at what it has. */
+  vitals?: boolean;
   concurrency: number;
   signal?: AbortSignal;
 }
@@ -42,7 +45,7 @@ async function observeHost(access: Access, host: Host, survey: Survey): Promise<
   const { settings, signal } = survey;
   const examine = (): ReturnType<typeof probe> => {
     access.connections.add(targetOf(host, settings.ssh, survey));
-    return probe(access.connections.shell(host.name), settings, signal);
+    return probe(access.connections.shell(host.name), host, settings, signal);
   };
   const facts = await attempt(retrying(examine, { deadlineMs: HICCUP_MS, signal }));
   if (facts instanceof Failure) return { host, problem: { host: host.name, ...facts.problem } };
@@ -103,7 +106,7 @@ async function observeApi(
   access: Access,
   hosts: HostObservation[],
   survey: Survey,
-): Promise<Pick<Observed, 'cluster' | 'apiProblem'>> {
+): Promise<Pick<Observed, 'cluster' | 'apiProblem' | 'vitals'>> {
   const places = hosts
     .filter(isProbed)
     .filter(({ api }) => api?.health === 'healthy')
@@ -112,7 +115,10 @@ async function observeApi(
   const cluster = await attempt(
     retrying(() => observeCluster(access.kube(places)), { deadlineMs: HICCUP_MS, signal: survey.signal }),
   );
-  return cluster instanceof Failure ? { apiProblem: cluster.problem } : { cluster };
+  if (cluster instanceof Failure) return { apiProblem: cluster.problem };
+  if (!survey.vitals) return { cluster };
+  const vitals = await attempt(observeVitals(access, places, cluster.nodes, survey.settings));
+  return vitals instanceof Failure ? { cluster, apiProblem: vitals.problem } : { cluster, vitals };
 }
 
 /** Reads the hosts, the API server and etcd. It changes nothing. */

@@ -7,6 +7,7 @@ import type { CalicoNode, CalicoState } from './calico.js';
 import type { AddonState } from './addons.js';
 import type { Facts } from './facts.js';
 import type { ControlPlaneRecord, EncryptionKey } from './records.js';
+import type { Vitals } from './vitals.js';
 
 export type Health = 'healthy' | 'unhealthy' | 'unknown';
 
@@ -35,6 +36,8 @@ export interface NodeState {
   /** The kubelet reports, and lacks only a pod network. */
   awaitsNetwork: boolean;
   reason?: string;
+  /** Such as DiskPressure. */
+  pressures?: string[];
   controlPlane: boolean;
   addresses: string[];
   machineId: string;
@@ -89,6 +92,12 @@ export interface EtcdMember {
   leader: boolean;
   version?: string;
   sizeBytes?: number;
+  /** The rest of its size is free space inside the file. */
+  usedBytes?: number;
+  /** Only etcd 3.6 and later tell. */
+  quotaBytes?: number;
+  /** Such as NOSPACE. */
+  alarms?: string[];
   route?: EtcdRoute;
 }
 
@@ -118,6 +127,7 @@ export interface Observed {
   /** Absent when no API server answers. */
   cluster?: ClusterState;
   apiProblem?: Problem;
+  vitals?: Vitals;
   /** Read only for the nodes that a plan empties. */
   holdings?: Holdings;
   etcd: EtcdState;

@@ -3,9 +3,10 @@ import { Failure } from '../base/errors.js';
 import { hostAsset, lastLines, sh } from '../base/shell.js';
 import { canonical } from '../cluster/addresses.js';
 import { CONTROL_PLANE_RECORD } from '../cluster/layout.js';
-import type { Settings } from '../cluster/settings.js';
+import type { Host, Settings } from '../cluster/settings.js';
 import type { Shell } from '../ssh/shell.js';
 import { certificatesIn } from './certificates.js';
+import { evidenceOf, examinationOf } from './evidence.js';
 import type { ComponentRecord, Facts, Installed, Interface, Membership, RecoveryFacts } from './facts.js';
 import { firewalldIn } from './firewall.js';
 import { parseControlPlaneRecord, parseHostRecord, parseRestoreRecord } from './records.js';
@@ -26,7 +27,8 @@ function unitsIn(report: Report): Installed['units'] {
         // A unit that is starting for the first time is left to finish; one that keeps failing is not.
         active:
           /^(active|activating|reloading)$/.test(property(block, 'ActiveState')) &&
-          property(block, 'SubState') !== 'auto-restart',
+          property(block, 'SubState') !== 'auto-restart' &&
+          !report.all('finding').includes(`unit-failing\t${property(block, 'Id')}`),
         enabled: property(block, 'UnitFileState') === 'enabled',
       },
     ]),
@@ -117,6 +119,9 @@ export function parseProbe(output: string, receivedAt: number): Facts {
     cpus: Number(report.text('cpus')),
     memoryMb: Math.round(Number(report.first('memory', /^MemTotal:\s+(\d+)/m)) / 1024),
     freeMb: { data, programs },
+    dataFolder: report.raw('data-folder'),
+    evidence: evidenceOf(report),
+    unproven: report.has('unproven'),
     clockOffsetMs: Number(report.text('time')) * 1000 - receivedAt,
     machineId: report.text('machine-id'),
     productUuid: report.text('product-uuid'),
@@ -124,6 +129,7 @@ export function parseProbe(output: string, receivedAt: number): Facts {
     ...recoveryIn(report),
     swapOn: report.lines('swaps').length > 1,
     cgroupV2: report.has('cgroup2'),
+    pods: Number(report.text('pods')),
     cgroupfsPods: report.has('cgroupfs-pods'),
     hasResourceCapability:
       ((BigInt(`0x${report.first('status', /^CapEff:\s+(\w+)/m) ?? '0'}`) >> CAP_SYS_RESOURCE) & 1n) === 1n,
@@ -152,11 +158,11 @@ export function parseProbe(output: string, receivedAt: number): Facts {
 }
 
 /** One round trip that reads all there is to know about a host. */
-export async function probe(shell: Shell, { os, etcd }: Settings, signal?: AbortSignal): Promise<Facts> {
+export async function probe(shell: Shell, host: Host, settings: Settings, signal?: AbortSignal): Promise<Facts> {
+  const { os, etcd } = settings;
   const given = sh`PACKAGES=(${os.packages ?? []}) SCHEDULE=${etcd.backup?.schedule ?? ''} WAIT=${SYSTEMD_PATIENCE_S}\n`;
-  const { status, stdout, stderr } = await shell.exec(given + hostAsset('systemd.sh') + hostAsset('probe.sh'), {
-    signal,
-  });
+  const scripts = ['systemd.sh', 'probe.sh', 'examine.sh'].map(hostAsset).join('');
+  const { status, stdout, stderr } = await shell.exec(given + examinationOf(host, settings) + scripts, { signal });
   if (status !== 0) {
     throw new Failure({
       code: 'probe-failed',

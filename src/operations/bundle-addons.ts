@@ -47,7 +47,7 @@ function helmForHere(kubernetes: string): Artifact {
   return { ...helm, url: here(helm.url), checksumUrl: here(helm.checksumUrl) };
 }
 
-async function render(renderer: Renderer, chart: Chart, { addon, contents }: LocalAddon): Promise<Manifest[]> {
+export async function render(renderer: Renderer, chart: Chart, { addon, contents }: LocalAddon): Promise<Manifest[]> {
   const { store, signal, progress, kubernetes } = renderer;
   const helm = (await store.files(helmForHere(kubernetes), { signal, onProgress: progress })).find(
     ({ name }) => name === 'helm',
@@ -71,7 +71,7 @@ async function render(renderer: Renderer, chart: Chart, { addon, contents }: Loc
     const scrub = scrubberFor([addon.values, contents.valuesFiles.map(({ data }) => data)]);
     throw new Failure({
       code: 'helm-failed',
-      message: `Helm could not render ${addon.name}, so its images are not known.`,
+      message: `Helm cannot render the chart of ${addon.name}.`,
       evidence: lastLines(`${code}\n${scrub(stderr)}`),
       next: `Mend addons.${addon.name}, then run the same command.`,
     });

@@ -20,8 +20,8 @@ const MOST_ROUNDS = 4;
 /** After a longer wait for an answer, the cluster is looked at again. */
 const FRESH_MS = 2000;
 
-function previewOf({ steps, problems, warnings, losses }: Plan): Preview {
-  return { steps: steps.map(describeStep), problems, warnings, losses };
+function previewOf({ steps, refusedSteps, problems, warnings, losses }: Plan): Preview {
+  return { steps: steps.map(describeStep), refusedSteps, problems, warnings, losses };
 }
 
 /** Observes and plans, and changes nothing. */

@@ -13,7 +13,7 @@ import { observeHoldings } from '../observe/holdings.js';
 import { observe } from '../observe/observe.js';
 import type { Observed } from '../observe/observed.js';
 import type { Intent } from '../plan/intent.js';
-import type { Plan } from '../plan/plan.js';
+import { refused, type Plan } from '../plan/plan.js';
 import { plan } from '../plan/planner.js';
 import { Connections } from '../ssh/connections.js';
 import { targetOf } from '../ssh/target.js';
@@ -22,9 +22,21 @@ import type { ConnectOptions } from './types.js';
 const DEFAULT_CONCURRENCY = 64;
 const ACTIONS: Intent['action'][] = ['apply', 'remove', 'reset', 'backup', 'restore', 'recover', 'renew-certs'];
 
-function materialsOf({ etcd, artifacts }: Settings): Materials {
-  const read = (path: string | undefined, setting: string): string | undefined =>
-    path === undefined ? undefined : readNamedFile(path, setting);
+const INSTALLING: Intent['action'][] = ['apply', 'restore', 'recover'];
+
+const read = (path: string | undefined, setting: string): string | undefined =>
+  path === undefined ? undefined : readNamedFile(path, setting);
+
+/** Turns what is wrong with local files and secrets into a refusal. */
+function refusing<T>(work: () => T): T {
+  try {
+    return work();
+  } catch (error) {
+    throw error instanceof Failure ? new Refusal([error.problem]) : error;
+  }
+}
+
+function registriesOf({ artifacts }: Settings): Materials['registries'] {
   const registries = Object.entries(artifacts?.registries ?? {}).map(([name, { caFile, password }]) => {
     const setting = `artifacts.registries.${name}`;
     return [
@@ -32,13 +44,17 @@ function materialsOf({ etcd, artifacts }: Settings): Materials {
       { ca: read(caFile, `${setting}.caFile`), password: revealSecret(password, `${setting}.password`) },
     ] as const;
   });
+  return Object.fromEntries(registries);
+}
+
+function materialsOf({ etcd }: Settings): Materials {
   return {
     externalEtcd: {
       ca: read(etcd.caFile, 'etcd.caFile'),
       cert: read(etcd.certFile, 'etcd.certFile'),
       key: read(etcd.keyFile, 'etcd.keyFile'),
     },
-    registries: Object.fromEntries(registries),
+    registries: {},
   };
 }
 
@@ -49,6 +65,7 @@ export class Session {
   readonly materials: Materials;
   private readonly settings: Settings;
   private gathered?: Promise<void>;
+  private rendered?: Promise<Pick<Plan, 'problems' | 'warnings'>>;
 
   /** Reads the local files and secrets that the cluster file names, and connects to nothing yet. */
   constructor(
@@ -57,13 +74,11 @@ export class Session {
   ) {
     this.settings = settingsOf(cluster);
     this.concurrency = options.concurrency ?? DEFAULT_CONCURRENCY;
-    try {
+    this.materials = refusing(() => {
       if (this.settings.azure) placeOf(this.settings.azure);
-      this.materials = { ...materialsOf(this.settings), addons: readAddons(this.settings) };
       for (const host of this.settings.hosts) targetOf(host, this.settings.ssh, options);
-    } catch (error) {
-      throw error instanceof Failure ? new Refusal([error.problem]) : error;
-    }
+      return { ...materialsOf(this.settings), addons: readAddons(this.settings) };
+    });
     this.access = new Access(
       new Connections(milliseconds(this.settings.timeouts.connect)),
       this.materials.externalEtcd,
@@ -87,6 +102,7 @@ export class Session {
       concurrency,
       limit,
       wantsStray,
+      vitals: intent.action === 'apply',
       wipeEtcd: 'wipeEtcd' in intent && intent.wipeEtcd,
     });
   }
@@ -99,7 +115,8 @@ export class Session {
       throw new Refusal([{ code: 'usage', message, next: `Use one of ${ACTIONS.join(', ')}.` }]);
     }
     await (this.gathered ??= this.gather(intent));
-    if (intent.action === 'backup') return this.observe(intent, new Set());
+    if (intent.action === 'backup' || (intent.action === 'apply' && intent.addons))
+      return this.observe(intent, new Set());
     return this.observe(intent, intent.action === 'reset' ? undefined : this.limitOf(intent));
   }
 
@@ -107,7 +124,9 @@ export class Session {
   private async gather(intent: Intent): Promise<void> {
     const { settings, options } = this;
     const { action } = intent;
-    const bundle = ['apply', 'restore', 'recover'].includes(action) ? settings.artifacts?.bundle : undefined;
+    // Commands that install nothing work without the registries' passwords.
+    if (INSTALLING.includes(action)) this.materials.registries = refusing(() => registriesOf(settings));
+    const bundle = INSTALLING.includes(action) ? settings.artifacts?.bundle : undefined;
     if (bundle !== undefined)
       this.materials.bundle = await (await import('./bundle.js')).openBundle(bundle, options.signal);
     const mayEncrypt = action === 'apply' || action === 'reset';
@@ -123,13 +142,23 @@ export class Session {
     Object.assign(this.materials, found);
   }
 
-  /** Pods and volumes are many, so they are read only once a plan is known to empty nodes, which is then made again. */
   async plan(intent: Intent, observed: Observed): Promise<Plan> {
+    const planned = await this.planWithLosses(intent, observed);
+    if (planned.charts.length === 0 || planned.problems.length > 0) return planned;
+    const { problems, warnings } = await (this.rendered ??= import('./trial-render.js').then(({ trialRender }) =>
+      trialRender(planned, this.materials, this.options.signal),
+    ));
+    const warned = { ...planned, warnings: [...planned.warnings, ...warnings] };
+    return problems.length > 0 ? refused(warned, problems) : warned;
+  }
+
+  /** Pods and volumes are many, so they are read only once a plan is known to empty nodes, which is then made again. */
+  private async planWithLosses(intent: Intent, observed: Observed): Promise<Plan> {
     const request = { intent, limit: this.limitOf(intent), materials: this.materials };
     const first = plan(this.cluster, observed, request);
     if (first.vacated.length === 0 || first.problems.length > 0) return first;
     const holdings = await attempt(observeHoldings(this.access.kube(first.apiServers), first.vacated));
-    if (holdings instanceof Failure) return { ...first, steps: [], problems: [holdings.problem] };
+    if (holdings instanceof Failure) return refused(first, [holdings.problem]);
     return plan(this.cluster, { ...observed, holdings }, request);
   }
 

@@ -1,20 +1,16 @@
 import type { Problem } from '../base/errors.js';
 import type { Cluster } from '../cluster/cluster.js';
 import { isNode } from '../cluster/settings.js';
+import { APPLY } from '../diagnosis/rule.js';
 import type { HostObservation } from '../observe/observed.js';
-import { calicoAilments } from '../plan/calico-status.js';
 import { installedVersion } from '../plan/node-update.js';
 import { foreignHosts } from '../plan/ownership.js';
-import { controlPlaneAilment } from '../plan/repair.js';
-import { etcdUnavailable } from '../plan/wipe.js';
-import { controlPlanesOf, worldOf, type World } from '../plan/world.js';
-import { isWorking } from '../procedures/health.js';
+import { worldOf, type World } from '../plan/world.js';
 import { addonStatus } from './addon-status.js';
 import { recoveryStatus } from './recovery-status.js';
 import { withSession } from './session.js';
+import { clusterSymptoms, foundCauses, hostsSymptoms } from './status-problems.js';
 import type { ConnectOptions, Status } from './types.js';
-
-const APPLY = 'Run kubewright apply.';
 
 function stateOf({ observed }: World, { host, facts, problem, stray }: HostObservation): string {
   const node = observed.cluster?.nodes.get(host.name);
@@ -30,76 +26,23 @@ function stateOf({ observed }: World, { host, facts, problem, stray }: HostObser
   return node ? (node.ready ? 'Ready' : 'NotReady') : 'unknown';
 }
 
-function hostProblems(
-  world: World,
-  { host: { name: host, roles }, facts, problem, stray }: HostObservation,
-): Problem[] {
-  const node = world.observed.cluster?.nodes.get(host);
-  if (problem) return [problem];
-  if (stray || !facts || facts.superseded || !world.running) return [];
-  if (!facts.record || (isNode({ roles }) && facts.membership !== 'joined'))
-    return [{ code: 'not-installed', host, message: `${host} is in the file and not in the cluster.`, next: APPLY }];
-  const { components, units } = facts.installed;
-  const stopped = Object.values(components)
-    .flatMap((component) => component.units)
-    .filter((unit) => !units[unit]?.active);
-  if (stopped.length > 0)
-    return [
-      {
-        code: 'service-unhealthy',
-        host,
-        message: `${stopped.join(' and ')} ${stopped.length > 1 ? 'are' : 'is'} not running.`,
-        next: APPLY,
-      },
-    ];
-  if (!world.observed.cluster || !isNode({ roles }) || (node && isWorking(node, world.settings.network.plugin)))
-    return [];
+/** What keeps the cluster from working, the causes before their symptoms. */
+export function ailmentsOf(world: World): Problem[] {
+  const installed = world.machines.some(({ facts }) => facts.record?.clusterId === world.clusterId);
+  const unfinished = {
+    code: 'no-cluster',
+    message: 'Hosts belong to a cluster, and no control plane that answers has it.',
+    next: world.machines.some(({ facts }) => facts.membership === 'joined')
+      ? 'Bring a control plane back, or run kubewright etcd restore FILE.'
+      : APPLY,
+  };
+  const { causes } = recoveryStatus(world);
   return [
-    {
-      code: 'node-not-ready',
-      host,
-      message: `The node is not Ready: ${node?.reason ?? 'it is not registered'}`,
-      next: APPLY,
-    },
-  ];
-}
-
-function clusterProblems(world: World): Problem[] {
-  const { observed, running, settings } = world;
-  if (!running) return [];
-  const ailing = controlPlanesOf(world).flatMap((machine) => {
-    const ailment = controlPlaneAilment(world, machine);
-    return ailment === undefined
-      ? []
-      : [
-          {
-            code: 'control-plane-unhealthy',
-            host: machine.name,
-            message: `On ${machine.name}, ${ailment}.`,
-            next: APPLY,
-          },
-        ];
-  });
-  const members = observed.etcd.members.filter(
-    ({ health }) => health !== 'healthy' && settings.etcd.mode !== 'external',
-  );
-  const etcd =
-    observed.etcd.health === 'healthy'
-      ? members.map(({ name, address }) => ({
-          code: 'etcd-unavailable',
-          host: name || address,
-          message: `The etcd member ${name || address} is down.`,
-          next: `Bring the host back and run kubewright apply, or run kubewright remove --force ${name || address}.`,
-        }))
-      : [etcdUnavailable(world)];
-  const dnsDown =
-    observed.cluster && settings.network.plugin !== 'none' && (observed.cluster.dns?.available ?? 0) === 0;
-  return [
-    ...etcd,
-    ...ailing,
-    ...calicoAilments(world),
-    ...(observed.apiProblem ? [observed.apiProblem] : []),
-    ...(dnsDown ? [{ code: 'workload-not-ready', message: 'No CoreDNS pod is ready.', next: APPLY }] : []),
+    ...foreignHosts(world),
+    ...(causes.length > 0
+      ? causes
+      : [...foundCauses(world), ...(installed && !world.running ? [unfinished] : []), ...clusterSymptoms(world)]),
+    ...hostsSymptoms(world),
   ];
 }
 
@@ -109,28 +52,9 @@ export function status(cluster: Cluster, options: ConnectOptions = {}): Promise<
     const observed = await session.observe({ action: 'apply' });
     const world = worldOf(cluster, observed, session.materials, undefined);
     const installed = world.machines.some(({ facts }) => facts.record?.clusterId === world.clusterId);
-    const unfinished =
-      installed && !world.running
-        ? [
-            {
-              code: 'no-cluster',
-              message: 'Hosts belong to a cluster, and no control plane that answers has it.',
-              next: world.machines.some(({ facts }) => facts.membership === 'joined')
-                ? 'Bring a control plane back, or run kubewright etcd restore FILE.'
-                : APPLY,
-            },
-          ]
-        : [];
-    const foreign = foreignHosts(world);
     const { addons, problems: addonProblems } = addonStatus(world);
     const { causes, problems: recoveryProblems, ...recovery } = recoveryStatus(world);
-    const problems = [
-      ...foreign,
-      ...(causes.length > 0 ? causes : [...unfinished, ...clusterProblems(world)]),
-      ...recoveryProblems,
-      ...world.hosts.flatMap((observation) => hostProblems(world, observation)),
-      ...addonProblems,
-    ];
+    const problems = [...ailmentsOf(world), ...recoveryProblems, ...addonProblems];
     return {
       name: world.settings.name,
       clusterId: installed ? world.clusterId : null,

@@ -22,6 +22,8 @@ export interface Preview {
   steps: StepInfo[];
   /** With any of these, the plan is refused. */
   problems: Problem[];
+  /** What a refused plan would have done, as far as that can be told. */
+  refusedSteps?: StepInfo[];
   warnings: Problem[];
   /** What the steps delete, strand or take out of service. */
   losses: Loss[];
@@ -75,5 +77,19 @@ export interface Status {
 export interface CertificateReport {
   /** The first to expire comes first. */
   certificates: { host: string; path: string; expires: string; state: 'valid' | 'expiring' | 'expired' }[];
+  problems: Problem[];
+}
+
+export interface CheckOptions extends ConnectOptions {
+  /** A host pattern. */
+  limit?: string;
+}
+
+export interface CheckReport {
+  name: string;
+  ok: boolean;
+  /** No pod is tried on a node that is known to be down. */
+  nodes: { name: string; tried: boolean }[];
+  /** Each cause, the deepest first. */
   problems: Problem[];
 }

@@ -77,6 +77,7 @@ class AddonSteps {
         run: (context) => deployAddon(context, { addon, contents, description, helm: this.helm }),
       });
     const done = reasons.length > 0 ? [step()] : after;
+    if (difference.chart.length > 0) this.world.draft.charts.push(addon.name);
     this.done.set(addon.name, done);
     return done;
   }
@@ -167,12 +168,25 @@ function removalsOf({ settings, draft }: World, surplus: AddonRecord[], prune: b
   return removals;
 }
 
+/** A limit that only goes around nodes that are down is meant for the whole cluster. */
+function leavesOutLiveNodes({ limited, settings, inLimit, observed }: World): boolean {
+  const others = settings.hosts.filter(({ name }) => !inLimit(name));
+  return (
+    limited && (others.length === 0 || others.some(({ name }) => observed.cluster?.nodes.get(name)?.ready !== false))
+  );
+}
+
 /** Comes last in a plan, so that a failed add-on holds up only the add-ons after it. */
-export function planAddons(world: World, { prune = false, only }: ApplyIntent, founder?: Machine): void {
+export function planAddons(world: World, { prune = false, only, addons }: ApplyIntent, founder?: Machine): void {
   const { draft, observed } = world;
   const { wanted, surplus, problems } = reviewAddons(world);
   const machine = founder ?? helmHost(world);
   draft.problems.push(...problems);
+  const known = [...wanted.map(({ addon }) => addon.name), ...surplus.map(({ name }) => name)];
+  for (const name of addons?.filter((each) => !known.includes(each)) ?? []) {
+    const next = known.length > 0 ? `Name some of ${known.join(', ')}.` : 'Add it to addons in the file.';
+    draft.problems.push({ code: 'usage', message: `There is no add-on ${name}.`, next });
+  }
   if (!machine || draft.problems.length > 0) return;
   draft.warnings.push(...wanted.flatMap((review) => remarksOn(world, review)));
 
@@ -183,14 +197,19 @@ export function planAddons(world: World, { prune = false, only }: ApplyIntent, f
   );
   const early = networkAddons(wanted.map(({ addon }) => addon));
   // A limit names hosts, and an add-on runs on any of them. A new cluster still needs its network.
-  const narrow = world.limited || only === 'scale';
-  const chosen = wanted.filter(({ addon }) => !narrow || (!observed.cluster && early.includes(addon)));
-  const skipped = wanted.filter((review) => review.reasons.length > 0 && !chosen.includes(review));
+  const narrow = leavesOutLiveNodes(world) || only === 'scale';
+  const isNamed = (name: string): boolean => !addons?.length || addons.includes(name);
+  const chosen = wanted.filter(
+    ({ addon }) => isNamed(addon.name) && (!narrow || (!observed.cluster && early.includes(addon))),
+  );
+  const skipped = wanted.filter(
+    (review) => review.reasons.length > 0 && isNamed(review.addon.name) && !chosen.includes(review),
+  );
   if (skipped.length > 0) {
     const message = `This run is for some hosts only, so it leaves out the add-ons ${skipped.map(({ addon }) => addon.name).join(', ')}.`;
-    draft.warnings.push({ code: 'addon-skipped', message, next: 'Run apply without a limit.' });
+    draft.warnings.push({ code: 'addon-skipped', message, next: 'Run apply --addons, or apply without a limit.' });
   }
-  const removals = removalsOf(world, surplus, prune);
+  const removals = removalsOf(world, surplus, prune).filter(({ name }) => isNamed(name));
   const removed = steps.remove(
     narrow ? [] : removals,
     chosen.filter(({ state }) => !state),

@@ -1,3 +1,4 @@
+import type { Problem } from '../base/errors.js';
 import { hasRole } from '../cluster/settings.js';
 import type { Machine } from '../components/machine.js';
 import { isLiveControlPlane } from '../observe/hosts.js';
@@ -6,7 +7,10 @@ import { planConvergence } from './converge.js';
 import { ipvsRefusals } from './effective.js';
 import { founderOf, planInstall } from './install.js';
 import type { ApplyIntent } from './intent.js';
+import { planMending } from './mend.js';
+import { foreignHosts } from './ownership.js';
 import { preflight } from './preflight.js';
+import { planCheck } from './proofs.js';
 import { planSchedule } from './recovery/backup.js';
 import { planExpiredCore } from './recovery/certificates.js';
 import { planSettling } from './recovery/settle.js';
@@ -41,11 +45,26 @@ export function narrowed(world: World, { only }: ApplyIntent): World {
   return { ...world, inLimit: (name) => world.inLimit(name) && !names.has(name) };
 }
 
+/** The nodes are proved before the add-ons that need them, unless an add-on is their network. */
+function planWorkloads(world: World, intent: ApplyIntent, founder?: Machine): void {
+  const hasNetwork = world.settings.network.plugin !== 'none';
+  // The check waits for DNS by itself, so its pods can start together with those of a new CoreDNS.
+  const before = world.draft.steps.filter(({ id }) => !founder || id !== 'dns').map(({ id }) => id);
+  if (hasNetwork) planCheck(world, before);
+  planAddons(world, intent, founder);
+  if (!hasNetwork) planCheck(world);
+}
+
+/** Such a problem changes nothing about the steps, so they can be shown with it. */
+function leavesPlanAlone({ code, next = '' }: Problem): boolean {
+  return code === 'host-unreachable' || next.includes('preflight.waive');
+}
+
 function planNewCluster(world: World, intent: ApplyIntent): void {
   const founder = founderOf(world);
   if (!founder || planRepair(world)) return;
   planInstall(world, intent, founder);
-  planAddons(world, intent, founder);
+  planWorkloads(world, intent, founder);
   planSchedule(world);
 }
 
@@ -56,17 +75,30 @@ function planRunningCluster(world: World, intent: ApplyIntent): void {
       code: 'etcd-in-use',
       message: '--wipe-etcd does nothing here: the objects in etcd are those of this running cluster.',
     });
-  if (draft.problems.length > 0 || planExpiredCore(world) || planRepair(world)) return;
+  if (draft.problems.length > 0 || planMending(world) || planExpiredCore(world) || planRepair(world)) return;
   if (!observed.cluster) draft.problems.push(apiUnavailable(world));
   else if (observed.etcd.health !== 'healthy') draft.problems.push(etcdUnavailable(world));
   else planConvergence(world, intent, observed.cluster);
   if (draft.problems.length > 0) return;
-  planAddons(world, intent);
+  planWorkloads(world, intent);
   planSchedule(world);
   planSettling(world);
 }
 
+function planAddonsAlone(world: World, intent: ApplyIntent): void {
+  const { draft, observed } = world;
+  draft.problems.push(...foreignHosts(world));
+  if (world.limited)
+    draft.problems.push({ code: 'usage', message: 'Add-ons run on any host, so --addons takes no --limit.' });
+  else if (observed.cluster) planAddons(world, intent);
+  else draft.problems.push(apiUnavailable(world));
+}
+
 export function planApply(world: World, intent: ApplyIntent): void {
+  if (intent.addons) {
+    planAddonsAlone(world, intent);
+    return;
+  }
   const { draft } = world;
   const blocking = disasters(world).filter(({ host }) => host === undefined || world.inLimit(host));
   draft.problems.push(...blocking);
@@ -77,7 +109,12 @@ export function planApply(world: World, intent: ApplyIntent): void {
   else {
     preflight(world);
     draft.problems.push(...ipvsRefusals(world.cluster, world.settings, draft.warnings));
-    if (world.hosts.some(isLiveControlPlane)) planRunningCluster(world, intent);
-    else planNewCluster(world, intent);
+    if (!world.hosts.some(isLiveControlPlane)) {
+      planNewCluster(world, intent);
+      return;
+    }
+    const aside = draft.problems.every(leavesPlanAlone) ? draft.problems.splice(0) : [];
+    planRunningCluster(world, intent);
+    draft.problems.unshift(...aside);
   }
 }

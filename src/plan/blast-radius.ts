@@ -8,7 +8,7 @@ import { CONTAINERD_CONFIG } from '../components/containerd.js';
 import { KUBELET_DROP_IN, KUBELET_UNIT } from '../components/kubelet.js';
 import type { Machine } from '../components/machine.js';
 import { UNIT_DIRECTORY } from '../components/systemd.js';
-import type { Installed } from '../observe/facts.js';
+import type { Facts, Installed } from '../observe/facts.js';
 
 /** `live` needs only a restart of the service, `drain` an empty node, and `fixed` a node that joins anew. */
 export type Radius = 'live' | 'drain' | 'fixed';
@@ -33,7 +33,7 @@ const RULES = {
       version debug metrics oom_score timeouts registry sandbox_image pinned_images max_concurrent_downloads
       image_pull_progress_timeout (containerd.)?discard_unpacked_layers max_container_log_line_size
       restrict_oom_score_adj enable_selinux enable_cdi cdi_spec_dirs containerd.default_runtime_name
-      containerd.runtimes.(?!runc\\.).+ containerd.runtimes.runc.options.SystemdCgroup`),
+      containerd.runtimes.(?!runc\\.).+`),
   },
   kubelet: {
     fixed: anyOf(`
@@ -66,11 +66,23 @@ function kubeletSettings(config: string, unit: string): Settings | undefined {
   const document = parseDocument(config, { version: '1.1' });
   if (document.errors.length > 0) return undefined;
   const flags = [...unit.matchAll(/(--[\w.-]+)=(\S*)/g)].map(([, name = '', value]) => [name, value] as const);
-  const defaults = { cgroupDriver: 'systemd', cgroupsPerQOS: true, staticPodPath: '/etc/kubernetes/manifests' };
+  const defaults = {
+    maxPods: 110,
+    cgroupDriver: 'systemd',
+    cgroupsPerQOS: true,
+    staticPodPath: '/etc/kubernetes/manifests',
+  };
   return new Map([...Object.entries(defaults), ...leavesOf(document.toJS()), ...flags]);
 }
 
-function differences(of: SettingChange['of'], before?: Settings, after?: Settings): SettingChange[] {
+const CGROUP_DRIVER = 'containerd.runtimes.runc.options.SystemdCgroup';
+
+function differences(
+  { cgroupfsPods, pods = 0 }: Facts,
+  of: SettingChange['of'],
+  before?: Settings,
+  after?: Settings,
+): SettingChange[] {
   if (!before || !after) return [];
   const { fixed, live } = RULES[of];
   // The two forms of containerd's file name the same settings differently.
@@ -78,7 +90,11 @@ function differences(of: SettingChange['of'], before?: Settings, after?: Setting
   return [...new Set([...before.keys(), ...after.keys()])]
     .filter((name) => !isSame(before.get(name) ?? null, after.get(name) ?? null))
     .map((name) => {
-      const isLive = live.test(name) || (isRespelt && name.startsWith('cni.'));
+      // The kubelet takes its driver from the runtime, so this may only be brought into line with the running pods.
+      if (name === CGROUP_DRIVER) return { of, name, radius: after.get(name) === !cgroupfsPods ? 'live' : 'fixed' };
+      // A kubelet that starts with fewer places than pods fails those that it has too many.
+      const isLowered = name === 'maxPods' && Number(after.get(name)) < pods;
+      const isLive = (live.test(name) && !isLowered) || (isRespelt && name.startsWith('cni.'));
       return { of, name, radius: fixed.test(name) ? 'fixed' : isLive ? 'live' : 'drain' };
     });
 }
@@ -95,10 +111,15 @@ export function settingChanges({ facts }: Machine, installed: Installed, compone
   return [
     ...(runtime[0] === runtime[1]
       ? []
-      : differences('containerd', ...runtime.map((text) => (text === undefined ? text : containerdSettings(text))))),
+      : differences(
+          facts,
+          'containerd',
+          ...runtime.map((text) => (text === undefined ? text : containerdSettings(text))),
+        )),
     ...(isSame(kubelet[0], kubelet[1])
       ? []
       : differences(
+          facts,
           'kubelet',
           ...kubelet.map(([config, flags]) => (config && flags ? kubeletSettings(config, flags) : undefined)),
         )),

@@ -8,7 +8,7 @@ import { rewriteSecrets } from '../procedures/encryption.js';
 import { CalicoRollout } from './calico.js';
 import type { After } from './draft.js';
 import { handEditProblems } from './hand-edits.js';
-import type { World } from './world.js';
+import { membersOf, type World } from './world.js';
 
 /** Plans the steps that concern the whole cluster, and keeps track of what they have done by then. */
 export class ClusterWide {
@@ -17,11 +17,14 @@ export class ClusterWide {
   private kubeProxy: string | undefined;
   private dns: string | undefined;
   private corefile: string | undefined;
+  /** What is gone or spoilt, by the kind of finding, until a step mends it. */
+  private readonly broken: Map<string, string | undefined>;
   private readonly guarded = new Set<string>();
 
   constructor(private readonly world: World) {
     const { cluster } = world.observed;
     this.uploaded = cluster?.uploaded;
+    this.broken = new Map(world.findings.filter(({ host }) => !host).map(({ kind, details }) => [kind, details[0]]));
     this.calico = new CalicoRollout(world);
     this.kubeProxy = cluster?.kubeProxy?.inputs;
     this.dns = cluster?.dns?.inputs;
@@ -29,14 +32,15 @@ export class ClusterWide {
   }
 
   configStep(speaker: Speaker, after: After, suffix = ''): string | undefined {
-    if (isSame(this.uploaded ?? null, speaker.record)) return undefined;
+    const fault = this.mend('joining-broken');
+    if (fault === undefined && isSame(this.uploaded ?? null, speaker.record)) return undefined;
     const justFounded = !this.world.observed.cluster;
     this.uploaded = speaker.record;
     this.guardEdits('kubelet');
     return this.world.draft.add(null, {
       name: `settings${suffix}`,
       title: "Store the cluster's settings",
-      reason: 'nodes read them when they join or upgrade',
+      reason: fault ?? 'nodes read them when they join or upgrade',
       phase: 'cluster',
       after,
       run: (context) => uploadConfig(context, speaker, justFounded),
@@ -60,7 +64,10 @@ export class ClusterWide {
   kubeProxyStep(speaker: Speaker, after: After, suffix = ''): string | undefined {
     const { record } = speaker;
     const { cluster } = this.world.observed;
-    if (record.kubernetes.kubeProxy.mode === 'none' || this.kubeProxy === kubeProxyInputs(record)) return undefined;
+    const fault = this.mend('kube-proxy-broken');
+    const matches = fault === undefined && this.kubeProxy === kubeProxyInputs(record);
+    if (record.kubernetes.kubeProxy.mode === 'none' || matches) return undefined;
+    this.touchAll();
     this.kubeProxy = kubeProxyInputs(record);
     this.guardEdits('kubeProxy');
     const [before, wanted] = [cluster?.uploaded ?? record, record].map((each) =>
@@ -69,12 +76,12 @@ export class ClusterWide {
     return this.world.draft.add(null, {
       name: `kube-proxy${suffix}`,
       title: `${cluster?.kubeProxy ? 'Roll out' : 'Install'} kube-proxy ${record.kubernetes.version}`,
-      reason: cluster?.kubeProxy ? 'its version or settings differ' : 'not installed',
+      reason: cluster?.kubeProxy ? (fault ?? 'its version or settings differ') : 'not installed',
       phase: 'cluster',
       diff: before === wanted ? '' : textDiff('kube-system/kube-proxy', before, wanted ?? ''),
       ...(cluster?.kubeProxy && { restarts: ['kube-proxy'] }),
       after,
-      run: (context) => deployKubeProxy(context, speaker),
+      run: (context) => deployKubeProxy(context, speaker, fault !== undefined),
     });
   }
 
@@ -82,7 +89,8 @@ export class ClusterWide {
     const { record } = speaker;
     const present = this.world.observed.cluster?.dns !== undefined;
     const { corefile = this.corefile } = record.network.dns;
-    if (this.dns === dnsInputs(record) && corefile === this.corefile) return undefined;
+    const fault = this.mend('dns-broken');
+    if (fault === undefined && this.dns === dnsInputs(record) && corefile === this.corefile) return undefined;
     const diff =
       present && corefile !== this.corefile ? textDiff('kube-system/coredns', this.corefile, corefile ?? '') : '';
     this.dns = dnsInputs(record);
@@ -90,12 +98,12 @@ export class ClusterWide {
     return this.world.draft.add(null, {
       name: 'dns',
       title: `${present ? 'Roll out' : 'Install'} CoreDNS ${record.versions.coredns}`,
-      reason: present ? 'its image or Corefile differs' : 'not installed',
+      reason: present ? (fault ?? 'its image or Corefile differs') : 'not installed',
       phase: 'cluster',
       diff,
       ...(present && { restarts: ['coredns'] }),
       after,
-      run: (context) => deployDns(context, speaker),
+      run: (context) => deployDns(context, speaker, fault !== undefined),
     });
   }
 
@@ -109,6 +117,16 @@ export class ClusterWide {
       after,
       run: (context) => rewriteSecrets(context, key),
     });
+  }
+
+  private mend(kind: string): string | undefined {
+    const fault = this.broken.get(kind);
+    this.broken.delete(kind);
+    return fault;
+  }
+
+  private touchAll(): void {
+    for (const { name } of membersOf(this.world).nodes) this.world.draft.touched.add(name);
   }
 
   /** An upgrade writes each ConfigMap once in every stage. */

@@ -1,4 +1,4 @@
-import type { StaticPod } from '../cluster/layout.js';
+import { STATIC_PODS, type StaticPod } from '../cluster/layout.js';
 import { canRestart } from '../cluster/quorum.js';
 import { minorOf } from '../cluster/versions.js';
 import { controlPlaneComponent, inputsOfManifest, staticPodInputs } from '../components/control-plane.js';
@@ -71,12 +71,16 @@ export class ControlPlanes {
     const { draft, materials } = this.world;
     const before = this.recordOf(machine);
     const { regenerate, edited, diff } = this.manifestChanges(machine, record);
+    const stale = this.records.has(machine.name) ? [] : this.stalePods(machine);
     const change = draft.change(machine, controlPlaneComponent(machine, record, materials));
     this.records.set(machine.name, record);
-    const restarts = node?.newKubelet ? [...staticPodInputs(record).keys()] : [...new Set([...regenerate, ...edited])];
+    const restarts = node?.newKubelet
+      ? [...staticPodInputs(record).keys()]
+      : [...new Set([...regenerate, ...edited, ...stale])];
     const nodeChanges = node?.changes ?? [];
     if (!change && !node && restarts.length === 0 && ailment === undefined) return undefined;
 
+    draft.touched.add(machine.name);
     const [from, to] = [before.kubernetes.version, record.kubernetes.version];
     const takesEtcdDown = restarts.includes('etcd') && mayBeNeeded(this.world, machine, ailment);
     if (takesEtcdDown) guardEtcdRestart(this.world, machine);
@@ -89,9 +93,10 @@ export class ControlPlanes {
       ...(ailment ? [ailment] : []),
       ...(moves.length > 0 ? moves : [change?.reasons ?? [], ...nodeChanges.map((each) => each.reasons)].flat()),
       ...edited.map((pod) => `the manifest of ${pod} was changed by hand or is missing`),
+      ...stale.map((pod) => `${pod} runs with other flags than its manifest has`),
     ];
     const roll = {
-      ...{ machine, record, change, regenerate, takesEtcdDown, node },
+      ...{ machine, record, change, regenerate, stale, takesEtcdDown, node },
       wasUp: ailment === undefined,
       renewCertificates: from !== to,
       keys: { hosts: controlPlanesOf(this.world).map((other) => other.name), mayCreate: createdKey },
@@ -126,6 +131,11 @@ export class ControlPlanes {
         await (node?.drainReason ? releasingOnFailure(context, machine.name, work) : work());
       },
     });
+  }
+
+  private stalePods({ name }: Machine): StaticPod[] {
+    const found = this.world.findings.filter(({ host, kind }) => host === name && kind === 'stale-pod');
+    return STATIC_PODS.filter((pod) => found.some(({ details }) => details[0] === pod));
   }
 
   /** A change that an earlier run left unconfirmed may have crossed one too. */

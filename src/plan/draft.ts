@@ -3,6 +3,7 @@ import type { Problem } from '../base/errors.js';
 import { storePath, type Component, type Program } from '../components/component.js';
 import type { Machine } from '../components/machine.js';
 import { assumeInstalled, changeFor, type Change } from '../components/reconcile.js';
+import type { Taint } from '../kube/objects.js';
 import type { Installed } from '../observe/facts.js';
 import type { Context } from '../procedures/context.js';
 import { fetchArtifact } from '../procedures/stage.js';
@@ -30,12 +31,20 @@ export class Draft {
   readonly warnings: Problem[] = [];
   /** What the steps will ask the store for. */
   readonly downloads: Fetchable[] = [];
+  /** The add-ons whose charts the steps install. */
+  readonly charts: string[] = [];
   /** With a bundle: Kubernetes' images for each host that is installed or upgraded. */
   readonly images = new Map<string, string[]>();
   /** The nodes whose pods go. */
   readonly vacated = new Map<string, 'drained' | 'removed'>();
+  /** The new taints of each node that evict the pods which do not tolerate them. */
+  readonly evictingTaints = new Map<string, Taint[]>();
   /** What steps delete that `lossesOf` cannot tell from the nodes. */
   readonly losses: Loss[] = [];
+  /** The nodes that steps change, and that no later step proves yet. */
+  readonly touched = new Set<string>();
+  /** The nodes that some step proves. */
+  readonly proved = new Set<string>();
   continues = false;
   together = 0;
   /** The last restart outside a rollout, for the next such one to wait for. */

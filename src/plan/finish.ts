@@ -1,6 +1,6 @@
 import { isNode } from '../cluster/settings.js';
 import type { Machine } from '../components/machine.js';
-import { marksChange } from '../components/node-marks.js';
+import { marksChange, taintsOf, taintText } from '../components/node-marks.js';
 import { awaitCalicoOn } from '../procedures/calico-health.js';
 import { awaitKubeProxyOn, awaitNode, isWorking } from '../procedures/health.js';
 import { markNode } from '../procedures/nodes.js';
@@ -12,7 +12,11 @@ function planNodeFinish(world: World, machine: Machine, after: After, released: 
   const { draft, observed, settings } = world;
   const { name } = machine;
   const node = isJoined(world, machine) ? observed.cluster?.nodes.get(name) : undefined;
-  const marks = node ? marksChange(machine, node) : { lines: [] };
+  const marks = node ? marksChange(machine, node) : { lines: [] as string[] };
+  const evicting = taintsOf(machine).filter(
+    (taint) => taint.effect === 'NoExecute' && marks?.lines.some((line) => line === `+taint ${taintText(taint)}`),
+  );
+  if (evicting.length > 0) draft.evictingTaints.set(name, evicting);
   if (marks) {
     const diff = marks.lines.length > 0 ? `--- node/${name}\n+++ node/${name}\n${marks.lines.join('\n')}\n` : '';
     draft.chain(name, {
@@ -46,6 +50,7 @@ function planNodeFinish(world: World, machine: Machine, after: After, released: 
             if (calico) await awaitCalicoOn(context, name);
           },
         });
+  if (ready !== undefined) draft.touched.add(name);
   if (node?.cordonedByUs && !released) uncordonStep(world, name, 'uncordon', 'an earlier run left it cordoned');
   return ready;
 }

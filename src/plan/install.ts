@@ -1,5 +1,9 @@
+import { KUBEADM_CONFIG } from '../cluster/layout.js';
 import { hasRole, isNode } from '../cluster/settings.js';
 import { controlPlaneRecord } from '../components/control-plane.js';
+import { clusterConfiguration, kubeProxyConfiguration, yamlDocuments } from '../components/kubeadm-config.js';
+import { KUBELET_DROP_IN, kubeletComponent } from '../components/kubelet.js';
+import { textDiff } from '../components/reconcile.js';
 import type { Machine } from '../components/machine.js';
 import type { ControlPlaneRecord } from '../observe/records.js';
 import { found } from '../procedures/join.js';
@@ -98,6 +102,13 @@ function planOldData(world: World, founder: Machine, { wipeEtcd }: ApplyIntent):
   return undefined;
 }
 
+/** What the cluster starts with. Its hosts have nothing yet to compare it with. */
+function settingsDiff({ settings }: World, founder: Machine, record: ControlPlaneRecord): string {
+  const kubelet = kubeletComponent(founder, settings, false).files.find(({ path }) => path === KUBELET_DROP_IN);
+  const kubeadm = yamlDocuments(clusterConfiguration(record), ...kubeProxyConfiguration(record));
+  return textDiff(KUBEADM_CONFIG, undefined, kubeadm) + textDiff(KUBELET_DROP_IN, undefined, kubelet?.content ?? '');
+}
+
 /** A new cluster, or one whose first control plane is not finished. */
 export function planInstall(world: World, intent: ApplyIntent, founder: Machine): void {
   const { draft, settings, materials } = world;
@@ -112,6 +123,7 @@ export function planInstall(world: World, intent: ApplyIntent, founder: Machine)
     title: 'Start the first control plane',
     reason: founder.facts.membership === 'founding' ? 'an earlier install stopped half-way' : 'there is no cluster yet',
     phase: 'control plane',
+    diff: settingsDiff(world, founder, record),
     after: [wiped],
     run: (context) => found(context, founder, record),
   });

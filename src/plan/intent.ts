@@ -7,6 +7,8 @@ export interface ApplyIntent extends Consent {
   action: 'apply';
   /** A host pattern. */
   limit?: string;
+  /** Change only add-ons, whatever the state of the workers: those named, or all if the list is empty. */
+  addons?: string[];
   prune?: boolean;
   wipeEtcd?: boolean;
   /** Refuse a plan that would do more: `scale` only adds workers; `install` never upgrades; `upgrade` adds no host. */

@@ -1,4 +1,5 @@
 import type { Problem } from '../base/errors.js';
+import { tolerates } from '../kube/objects.js';
 import { titleOf } from '../kube/resources.js';
 import type { AddonRecord } from '../observe/addons.js';
 import type { NodeTerm, Requirement } from '../observe/holdings.js';
@@ -33,11 +34,17 @@ function fits({ name, labels }: NodeState, terms: NodeTerm[]): boolean {
 }
 
 function podLosses({ draft, observed }: World): Loss[] {
-  return (observed.holdings?.pods ?? []).flatMap(({ name, node: host, bare, emptyDirs }): Loss | Loss[] => {
-    if (!draft.vacated.has(host)) return [];
-    if (bare) return { kind: 'pod', host, name, fate: 'is deleted, and nothing will re-create it' };
-    return { kind: 'emptyDir', host, name, fate: `moves, without the data in ${emptyDirs.join(', ')}` };
-  });
+  return (observed.holdings?.pods ?? []).flatMap(
+    ({ name, node: host, bare, emptyDirs, tolerations = [] }): Loss | Loss[] => {
+      const lasting = tolerations.filter(({ tolerationSeconds }) => tolerationSeconds === undefined);
+      const isEvicted = draft.evictingTaints
+        .get(host)
+        ?.some((taint) => !lasting.some((each) => tolerates(each, taint)));
+      if (!draft.vacated.has(host) && !isEvicted) return [];
+      if (bare) return { kind: 'pod', host, name, fate: 'is deleted, and nothing will re-create it' };
+      return { kind: 'emptyDir', host, name, fate: `moves, without the data in ${emptyDirs.join(', ')}` };
+    },
+  );
 }
 
 function volumeLosses({ draft, observed }: World): Loss[] {

@@ -1,5 +1,5 @@
 import { KUBELET_CONFIG } from '../cluster/layout.js';
-import { type Component } from '../components/component.js';
+import type { Component, Unit } from '../components/component.js';
 import { containerdComponent } from '../components/containerd.js';
 import { kubeletComponent } from '../components/kubelet.js';
 import type { Machine } from '../components/machine.js';
@@ -39,10 +39,20 @@ export function nodeComponents({ settings, materials, observed }: World, machine
   const kubelet = kubeletComponent(machine, settings, true);
   // A kubelet registers only when it starts.
   const gone = observed.cluster && !observed.cluster.nodes.has(machine.name) ? 'its Node is gone' : undefined;
-  const stale = machine.facts.editedKubeletConfig ? `${KUBELET_CONFIG} was changed by hand` : gone;
+  const edited = machine.facts.editedKubeletConfig ? `${KUBELET_CONFIG} was changed by hand` : gone;
+  const outrun = ({ name }: Unit): string | undefined => {
+    const found = machine.facts.evidence?.findings.find(
+      ({ kind, details }) => kind === 'stale-unit' && details[0] === name,
+    );
+    return found && `${found.details[1] ?? ''} changed after ${name} started`;
+  };
+  const withStale = (component: Component, reason?: string): Component => ({
+    ...component,
+    units: component.units.map((unit) => ({ ...unit, stale: reason ?? outrun(unit) })),
+  });
   return [
-    containerdComponent(machine, settings, materials),
-    { ...kubelet, units: kubelet.units.map((unit) => ({ ...unit, stale })) },
+    withStale(containerdComponent(machine, settings, materials)),
+    withStale(kubelet, edited),
     podNetworkComponent(machine, settings, true),
   ];
 }
@@ -144,6 +154,7 @@ export function planNodeUpdate(world: World, update: NodeUpdate, turn: Turn): st
   const { name: host } = machine;
   const restarts = changes.flatMap(disturbances);
   const runtime = installedVersion(world.draft.installedOn(machine), 'containerd') ?? '';
+  world.draft.touched.add(host);
   return aroundDrain(world, update, turn, () =>
     world.draft.chain(host, {
       name: `update${turn.suffix}`,

@@ -2,17 +2,22 @@ import type { Problem } from '../base/errors.js';
 import type { Settings } from '../cluster/settings.js';
 import type { EtcdRoute, Place } from '../observe/access.js';
 import type { Context } from '../procedures/context.js';
-import type { Step } from '../runner/step.js';
+import type { StepInfo } from '../runner/events.js';
+import { describeStep, type Step } from '../runner/step.js';
 import type { Loss } from './losses.js';
 
 export interface Plan {
   steps: Step<Context>[];
   /** With any of these, there are no steps. */
   problems: Problem[];
+  /** What would be done if it were not for the problems, as far as that can be told. */
+  refusedSteps: StepInfo[];
   warnings: Problem[];
   losses: Loss[];
   /** The nodes whose pods go. Their losses are known only once what they hold has been observed. */
   vacated: string[];
+  /** The add-ons whose charts are installed. Whether they render is known only once Helm has tried. */
+  charts: string[];
   settings: Settings;
   /** The control planes to reach the API through, the best first. */
   apiServers: Place[];
@@ -23,4 +28,8 @@ export interface Plan {
   continues: boolean;
   /** So many steps must run at once, whatever the concurrency, because each waits for what the others start. */
   together: number;
+}
+
+export function refused(plan: Plan, problems: Problem[]): Plan {
+  return { ...plan, problems, steps: [], refusedSteps: plan.steps.map(describeStep) };
 }

@@ -5,12 +5,14 @@ import { holdsEtcd } from '../components/os.js';
 import type { EtcdRoute } from '../observe/access.js';
 import { etcdUrl } from '../observe/observe.js';
 import type { Observed } from '../observe/observed.js';
+import { describeStep } from '../runner/step.js';
 import { lockedProblem } from '../ssh/lock.js';
 import { narrowed, planApply } from './apply.js';
 import { planBundle } from './bundle.js';
 import type { Intent } from './intent.js';
 import { lossesOf, lossRefusals } from './losses.js';
 import type { Plan } from './plan.js';
+import { planCheck } from './proofs.js';
 import { planBackup } from './recovery/backup.js';
 import { planRenewal } from './recovery/certificates.js';
 import { planRecover } from './recovery/recover.js';
@@ -27,6 +29,7 @@ function planFor(world: World, intent: Intent): void {
   else if (intent.action === 'restore') planRestore(world);
   else if (intent.action === 'recover') planRecover(world, intent);
   else planRenewal(world);
+  if (intent.action === 'restore' || intent.action === 'recover') planCheck(world);
   if (world.materials.bundle) planBundle(world, world.materials.bundle);
 }
 
@@ -61,7 +64,7 @@ export function plan(cluster: Cluster, observed: Observed, { intent, limit, mate
   draft.problems.push(...lossRefusals(losses, world));
   const { problems, warnings, continues, together } = draft;
   const steps = problems.length > 0 ? [] : draft.steps;
-  const changed = new Set(steps.map(({ host }) => host));
+  const changed = new Set([...steps.map(({ host }) => host), ...(steps.length > 0 ? draft.proved : [])]);
   const leaving = new Set(steps.filter(({ id }) => id.endsWith('/reset')).map(({ host }) => host));
   const controlPlanes = machines.filter((machine) => machine.facts.controlPlane ?? hasRole(machine, 'control-plane'));
   const rank = ({ name }: Machine): number =>
@@ -70,7 +73,9 @@ export function plan(cluster: Cluster, observed: Observed, { intent, limit, mate
   const byName = (left: Machine, right: Machine): number => (left.name < right.name ? -1 : 1);
   return {
     ...{ steps, problems, warnings, losses, settings, continues, together },
-    vacated: [...draft.vacated.keys()],
+    refusedSteps: problems.length > 0 ? draft.steps.map(describeStep) : [],
+    charts: draft.charts,
+    vacated: [...new Set([...draft.vacated.keys(), ...draft.evictingTaints.keys()])],
     apiServers: controlPlanes
       .filter(({ facts }) => !facts.superseded)
       .toSorted(

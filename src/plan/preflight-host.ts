@@ -61,7 +61,7 @@ const WAIVABLE: Record<string, Check> = {
     const needed = isNode(machine) ? 3000 : 1000;
     return (
       (data < needed || programs < 1000) && {
-        message: `The host needs ${needed} MB free in /var/lib and 1000 in /opt, and has ${data} and ${programs}.`,
+        message: `The host needs ${needed} MB free in ${machine.facts.dataFolder ?? '/var/lib'} and 1000 in /opt, and has ${data} and ${programs}.`,
         next: 'Free some space.',
       }
     );

@@ -7,6 +7,7 @@ import type { HostObservation } from '../observe/observed.js';
 import { calicoRefusals, calicoWarnings } from './calico-settings.js';
 import { nodeAddressesOf } from './node-address.js';
 import { foreignCluster, foreignRuntime } from './ownership.js';
+import { reportFindings } from './preflight-findings.js';
 import { checkCgroups, checkNewHost, waivable } from './preflight-host.js';
 import { versionRefusals } from './version-refusals.js';
 import { etcdNewcomersOf, newcomersOf, type World } from './world.js';
@@ -26,7 +27,10 @@ function reachability(world: World): void {
   for (const observation of world.hosts) {
     const { host, problem, stray } = observation;
     if (!problem || stray) continue;
-    if (world.inLimit(host.name) && !isSpare(observation)) draft.problems.push(problem);
+    const ways = `To go on without it, add --limit '!${host.name}'. If it is gone for good, run kubewright remove --force ${host.name}.`;
+    const isMissed = problem.code === 'host-unreachable' && observed.cluster?.nodes.has(host.name);
+    if (world.inLimit(host.name) && !isSpare(observation))
+      draft.problems.push(isMissed ? { ...problem, next: `${problem.next ?? ''} ${ways}`.trim() } : problem);
     else
       draft.warnings.push({
         ...problem,
@@ -208,5 +212,6 @@ export function preflight(world: World): void {
       ...(fresh.has(machine) ? checkNewHost(machine, settings) : []),
     );
   }
+  reportFindings(world, new Set([...fresh].map(({ name }) => name)));
   draft.problems.push(...duplicates(world), ...waivable(clocks(world), settings));
 }

@@ -114,6 +114,7 @@ export function planBase(world: World, machine: Machine, apiServers: Place[]): {
   const os = componentStep(world, machine, osComponent(machine, settings, world.machines), {
     after: [...claimed, hasOthers ? packaged : undefined],
   });
+  if (os !== undefined) draft.touched.add(machine.name);
   const proxied = isNode(machine) && settings.kubernetes.endpoint === undefined;
   const proxy = proxied
     ? componentStep(world, machine, apiProxyComponent(apiServers), { after: [...claimed, packaged, os] })

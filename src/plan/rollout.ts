@@ -7,10 +7,11 @@ import { type Speaker } from '../procedures/cluster-config.js';
 import { awaitNode } from '../procedures/health.js';
 import type { ClusterWide } from './cluster-wide.js';
 import type { ControlPlanes } from './control-plane.js';
-import type { After, StepDraft } from './draft.js';
+import type { After } from './draft.js';
 import { planEtcdUpdate } from './etcd-update.js';
 import type { KeyPlan } from './keys.js';
 import { aroundDrain, installedVersion, nodeUpdateOf, planNodeUpdate, type NodeUpdate } from './node-update.js';
+import { nodeCheckStep, rolloutProof } from './proofs.js';
 import type { Versions } from './skew.js';
 import { batchesOf, type Stage } from './stages.js';
 import { controlPlanesOf, membersOf, type World } from './world.js';
@@ -28,15 +29,24 @@ export interface Rollout {
   wide: ClusterWide;
 }
 
-/** Each batch is Ready before the next starts. A step between them keeps the edges from growing with the square of their size. */
+/** Each batch is proved before the next starts. A step between them keeps the edges from growing with the square of their size. */
 function planWorkers(world: World, updates: NodeUpdate[], suffix: string, first: After): After {
   const { draft, settings } = world;
   const workers = settings.hosts.filter((host) => isNode(host) && !hasRole(host, 'control-plane')).length;
   let after = first;
+  // The batch at which an earlier run stopped may be the first sign of a bad change.
+  const updated = new Set(updates.map(({ machine }) => machine.name));
+  const owed = membersOf(world).nodes.filter(
+    ({ name, facts }) => facts.unproven && !updated.has(name) && !draft.proved.has(name),
+  );
+  if (updates.length > 0 && owed.length > 0)
+    after = [...after, ...owed.map(({ name }) => nodeCheckStep(world, name, `-resumed${suffix}`, first))];
   // Nodes that an earlier run left in the middle come first, so that no more are out of service than a batch.
   const isUnderWay = ({ machine, changes }: NodeUpdate): number =>
     Number(
-      changes.some(({ resumed }) => resumed) || world.observed.cluster?.nodes.get(machine.name)?.cordonedByUs === true,
+      changes.some(({ resumed }) => resumed) ||
+        machine.facts.unproven === true ||
+        world.observed.cluster?.nodes.get(machine.name)?.cordonedByUs === true,
     );
   for (const [index, batch] of batchesOf(
     updates.toSorted((left, right) => isUnderWay(right) - isUnderWay(left)),
@@ -44,22 +54,26 @@ function planWorkers(world: World, updates: NodeUpdate[], suffix: string, first:
     workers,
   ).entries()) {
     const done = batch.map((update) => planNodeUpdate(world, update, { suffix, after }));
-    const run: StepDraft['run'] = async (context) => {
-      for (const { machine, wasReady } of batch) await awaitNode(context, machine.name, { wasReady });
-    };
-    after =
-      done.length === 1
-        ? done
-        : [
-            draft.add(null, {
-              name: `batch-${index + 1}${suffix}`,
-              title: `Check batch ${index + 1}`,
-              reason: 'its nodes must still be Ready',
-              phase: 'nodes',
-              after: done,
-              run,
-            }),
-          ];
+    const names = batch.map(({ machine }) => machine.name);
+    const [alone] = names.length === 1 ? names : [];
+    if (alone !== undefined) {
+      after = [nodeCheckStep(world, alone, suffix, done) ?? done[0]];
+      continue;
+    }
+    const proof = rolloutProof(world, names);
+    after = [
+      draft.add(null, {
+        name: `batch-${index + 1}${suffix}`,
+        title: `Check batch ${index + 1}`,
+        reason: 'pods must work on its nodes',
+        phase: 'check',
+        after: done,
+        async run(context) {
+          for (const { machine, wasReady } of batch) await awaitNode(context, machine.name, { wasReady });
+          await proof?.(context);
+        },
+      }),
+    ];
   }
   return after;
 }
@@ -102,6 +116,9 @@ function planStage(rollout: Rollout, stage: Stage, first: After): After {
     return update?.disturbs ? [update] : [];
   };
 
+  const isBehindStage = (machine: Machine): boolean =>
+    isBehind(installedVersion(world.draft.installedOn(machine), 'kubelet'), stage.kubernetes);
+
   for (const machine of etcdHosts) {
     if (last || isBehind(installedVersion(world.draft.installedOn(machine), 'etcd'), stage.etcd))
       then(planEtcdUpdate(world, machine, stage.etcd, { name: `etcd${suffix}`, after }));
@@ -112,6 +129,9 @@ function planStage(rollout: Rollout, stage: Stage, first: After): After {
     const roll = (): string | undefined =>
       controlPlanes.roll(machine, wanted, { name: `control-plane${suffix}`, after, node });
     then(node ? aroundDrain(world, node, { suffix, after }, roll) : roll());
+    const isOwed =
+      machine.facts.unproven === true && !world.draft.proved.has(machine.name) && nodes.some(isBehindStage);
+    if (node ?? isOwed) then(nodeCheckStep(world, machine.name, suffix, after));
   }
   const speaker = speakerOf(rollout);
   if (speaker) {

@@ -1,7 +1,10 @@
 import type { Cluster } from '../cluster/cluster.js';
 import { hasRole, isNode, type Settings } from '../cluster/settings.js';
 import type { Machine, Materials } from '../components/machine.js';
+import { codeOf } from '../diagnosis/causes.js';
+import type { Finding } from '../diagnosis/rule.js';
 import type { Place } from '../observe/access.js';
+import { findingsOf } from '../observe/ailments.js';
 import { isLiveControlPlane, isProbed, runningRecord } from '../observe/hosts.js';
 import type { EtcdMember, HostObservation, Observed } from '../observe/observed.js';
 import type { ControlPlaneRecord } from '../observe/records.js';
@@ -27,6 +30,8 @@ export interface World {
   inLimit: (name: string) => boolean;
   limited: boolean;
   mayLoseData?: boolean;
+  /** What is amiss on the cluster's hosts and in it, apart from what is waived. */
+  findings: Finding[];
   draft: Draft;
 }
 
@@ -109,11 +114,20 @@ export function worldOf(
     return { ...host, facts, nodeAddresses: [first, ...rest] };
   });
   const byName = new Map(machines.map((machine) => [machine.name, machine]));
+  const clusterId = clusterIdOf(hosts, settings.name) ?? materials.backup?.clusterId ?? observed.freshId;
+  // Another cluster's host is refused as a whole.
+  const ours = machines.filter(
+    ({ name, facts }) =>
+      !observed.hosts.get(name)?.stray &&
+      (facts.record ? facts.record.clusterId === clusterId : facts.foreign.cluster.length === 0),
+  );
+  const waived = settings.preflight?.waive ?? [];
   return {
+    findings: findingsOf(observed, ours, settings).filter((finding) => !waived.includes(codeOf(finding) ?? '')),
     machine: (name) => byName.get(name),
     ...{ cluster, observed, materials, settings, hosts, machines, draft },
     running: runningRecord(hosts),
-    clusterId: clusterIdOf(hosts, settings.name) ?? materials.backup?.clusterId ?? observed.freshId,
+    clusterId,
     inLimit: (name) => observed.hosts.get(name)?.stray === undefined && (limit?.has(name) ?? true),
     limited: limit !== undefined,
   };

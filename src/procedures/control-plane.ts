@@ -23,6 +23,8 @@ export interface Roll {
   change: Change | undefined;
   /** The static pods whose manifests kubeadm makes anew. */
   regenerate: StaticPod[];
+  /** Those whose processes do not match their manifests. */
+  stale: StaticPod[];
   /** Whether a healthy etcd member restarts. */
   takesEtcdDown: boolean;
   /** Whether the control plane served when the plan was made. */
@@ -95,6 +97,8 @@ export async function rollControlPlane(context: Context, roll: Roll): Promise<vo
     change && writeScript(change),
     certificateScript(kubeadm, roll),
     ...regenerate.map((pod) => generateScript(kubeadm, pod)),
+    // A manifest that differs from the generated one is replaced, in the order that etcd needs.
+    ...roll.stale.map((pod) => sh`echo '#' >>/etc/kubernetes/manifests/${pod}.yaml\n`),
     switchScript(node, scripts.restart, newKubelet),
     'kw_restarted control-plane',
   ];

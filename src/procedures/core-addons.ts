@@ -1,6 +1,7 @@
+import { randomUUID } from 'node:crypto';
 import { fingerprint, stableJson } from '../base/digest.js';
 import { Failure } from '../base/errors.js';
-import { base64, sh } from '../base/shell.js';
+import { sh } from '../base/shell.js';
 import { ANNOTATIONS } from '../cluster/layout.js';
 import { compareVersions } from '../cluster/versions.js';
 import { storePath } from '../components/component.js';
@@ -11,6 +12,7 @@ import { isReady, NODES, SYSTEM, type Node, type Pod, type Workload } from '../k
 import { COREDNS, COREFILE, KUBE_PROXY, nodeState } from '../observe/api.js';
 import type { ControlPlaneRecord } from '../observe/records.js';
 import { inspect, until, type Context } from './context.js';
+import { dnsQuestion } from './dns-message.js';
 import { podFailure, systemPods } from './health.js';
 import { stage } from './stage.js';
 
@@ -66,19 +68,14 @@ async function awaitKubeProxyRollout(context: Context): Promise<void> {
   });
 }
 
-export async function deployKubeProxy(context: Context, speaker: Speaker): Promise<void> {
+/** `broken` says that objects of it are gone or spoilt. Its pods then hold tokens and settings that are of no use. */
+export async function deployKubeProxy(context: Context, speaker: Speaker, broken = false): Promise<void> {
   const inputs = kubeProxyInputs(speaker.record);
   const before = await context.kube.get<Workload>(KUBE_PROXY);
   await kubeadmPhases(context, speaker, [['addon', 'kube-proxy']]);
-  await ensureRollout(context, KUBE_PROXY, before, inputs);
+  await ensureRollout(context, KUBE_PROXY, before, broken ? randomUUID() : inputs);
   if (before) await awaitKubeProxyRollout(context);
   await context.kube.patch(KUBE_PROXY, markInputs(inputs));
-}
-
-/** A question for the address of `name`. */
-function dnsQuery(name: string): string {
-  const labels = name.split('.').map((label) => String.fromCharCode(label.length) + label);
-  return `kw\x01\0\0\x01\0\0\0\0\0\0${labels.join('')}\0\0\x01\0\x01`;
 }
 
 /** Returns when CoreDNS has rolled out and answers at its Service address, which also proves kube-proxy and the routes. */
@@ -97,7 +94,7 @@ export async function awaitDns(context: Context, from: string): Promise<void> {
   });
   const service = await context.kube.get<{ spec: { clusterIP: string } }>(`${SYSTEM}/services/kube-dns`);
   const address = service?.spec.clusterIP ?? '';
-  const query = base64(dnsQuery(`kubernetes.default.svc.${context.settings.network.dns.domain}`));
+  const query = dnsQuestion(`kubernetes.default.svc.${context.settings.network.dns.domain}`).toString('base64');
   context.activity('waiting for a DNS answer');
   const script = sh`answers() ( exec 3<>/dev/udp/${address}/53 && printf %s ${query} | base64 -d >&3 && read -r -t 0.3 -N 1 _ <&3 ) 2>/dev/null
     if kw_await answers; then echo answered; fi`;
@@ -131,7 +128,7 @@ async function setDnsImage({ kube }: Context, present: Workload, image: string):
   await kube.patch(COREDNS, { spec: { template: { spec: { containers } } } });
 }
 
-export async function deployDns(context: Context, speaker: Speaker): Promise<void> {
+export async function deployDns(context: Context, speaker: Speaker, broken = false): Promise<void> {
   const { corefile } = speaker.record.network.dns;
   const inputs = dnsInputs(speaker.record);
   const before = await context.kube.get<Workload>(COREDNS);
@@ -147,7 +144,9 @@ export async function deployDns(context: Context, speaker: Speaker): Promise<voi
     await setDnsImage(context, before, dnsImageName(speaker.record));
   else await kubeadmPhases(context, speaker, [['addon', 'coredns']]);
   await setCorefile();
-  await ensureRollout(context, COREDNS, before, inputs);
+  // kubeadm keeps the number of replicas.
+  if (before?.spec.replicas === 0) await context.kube.patch(COREDNS, { spec: { replicas: 2 } });
+  await ensureRollout(context, COREDNS, before, broken ? randomUUID() : inputs);
   if (context.settings.network.plugin !== 'none') await awaitDns(context, speaker.machine.name);
   await context.kube.patch(COREDNS, markInputs(inputs));
 }

@@ -1,6 +1,8 @@
 import { attempt, Failure } from '../base/errors.js';
 import { lastLines, sh } from '../base/shell.js';
 import type { StaticPod } from '../cluster/layout.js';
+import { isNotMirrored } from '../components/mirrors.js';
+import { causeIn, crashIn } from '../diagnosis/causes.js';
 import { conditionOf, isReady, NODES, podPath, qualifiedName, SYSTEM, type Node, type Pod } from '../kube/objects.js';
 import type { Place } from '../observe/access.js';
 import { nodeState } from '../observe/api.js';
@@ -92,7 +94,11 @@ export async function podFailure(context: Context, what: string, pods: Pod[]): P
   const container = containers.find(({ ready }) => !ready) ?? containers.at(-1);
   const { reason = '', message = '' } = container?.state?.waiting ?? {};
   if (/Image/.test(reason))
-    return failure('image-pull-failed', `the image ${container?.image ?? ''} cannot be pulled.`, lastLines(message));
+    return failure(
+      'image-pull-failed',
+      `the image ${container?.image ?? ''} cannot be pulled${isNotMirrored(context.settings, message) ? ": its registry's mirrors do not have it" : ''}.`,
+      lastLines(message),
+    );
   if (container && (reason === '' || container.restartCount > 0)) {
     const log = await context.kube.send({
       path: `${podPath(pod)}/log?container=${container.name}&tailLines=200`,
@@ -101,17 +107,17 @@ export async function podFailure(context: Context, what: string, pods: Pod[]): P
     const { exitCode, reason: how } = container.state?.terminated ?? container.lastState?.terminated ?? {};
     const ending = exitCode === undefined ? '' : how === 'OOMKilled' ? ', out of memory' : `, with status ${exitCode}`;
     const behaviour = container.restartCount > 0 ? 'keeps stopping' : ending ? 'stopped' : 'fails its readiness check';
-    return failure('workload-not-ready', `its container ${container.name} ${behaviour}${ending}.`, lastWords(log.body));
+    const crash = exitCode === undefined ? undefined : crashIn(log.body, pod.spec.nodeName);
+    const cause = `its container ${container.name} ${behaviour}${ending}${crash ? `: ${crash.message}` : '.'}`;
+    return failure('workload-not-ready', cause, lastWords(log.body));
   }
   const events = await context.kube.list<{ message: string }>(
     `/api/v1/namespaces/${pod.metadata.namespace ?? ''}/events`,
     { fieldSelector: `involvedObject.name=${pod.metadata.name},type=Warning` },
   );
-  return failure(
-    'workload-not-ready',
-    'its pod does not start.',
-    lastLines(events.at(-1)?.message ?? (message || reason)),
-  );
+  const said = events.at(-1)?.message ?? (message || reason);
+  const cause = causeIn(said, pod.spec.nodeName);
+  return failure('workload-not-ready', `its pod does not start${cause ? `: ${cause.message}` : '.'}`, lastLines(said));
 }
 
 export function systemPods(context: Context, app: string, node?: string): Promise<Pod[]> {

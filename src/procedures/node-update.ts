@@ -1,7 +1,7 @@
 import { sh } from '../base/shell.js';
 import { KUBELET_CONFIG, RECORDS } from '../cluster/layout.js';
 import type { Change } from '../components/reconcile.js';
-import { inspect, type Context } from './context.js';
+import { inspect, write, type Context } from './context.js';
 import { awaitNode } from './health.js';
 import { update } from './install.js';
 
@@ -48,6 +48,7 @@ export async function verifyNode(context: Context, host: string, work: NodeWork,
     wasReady: work.wasReady,
     finish: true,
   });
+  if (!restored) await write(context, host, 'kw_unproven');
 }
 
 export function updateNode(context: Context, host: string, work: NodeWork): Promise<void> {

@@ -1,5 +1,6 @@
 import { Failure, type Problem } from '../base/errors.js';
 import { lastLines } from '../base/shell.js';
+import { causeIn, crashProblem, evidenceIn, exitReasonIn, UNKNOWN } from '../diagnosis/causes.js';
 import type { Output } from '../ssh/shell.js';
 
 const SAME_COMMAND = 'then run the same command.';
@@ -10,49 +11,15 @@ const TRANSIENT =
 const BUS_TROUBLE =
   /Connection (timed out|reset by peer|refused)|Transport endpoint is not connected|Failed to (activate service|connect to .*bus)|disconnected from message bus|Remote peer disconnected|D-Bus connection terminated|Did not receive a reply|DBus\.Error\.(NoReply|Time)/;
 
-/** Lines that look like errors, or else the last ones, without their log prefixes. */
-function tellingLines(text: string, count = 4): string[] {
-  const lines = text
-    .split('\n')
-    .filter(
-      (line) => !/^To see the stack trace|^(unit|pod)-failed |^Flag --\S+ has been deprecated|^\s+--?\w/.test(line),
-    );
-  const errors = lines.filter(
-    (line) =>
-      /^[EF]\d{4} |\berror\b|\bfailed\b|fatal|invalid|unknown|cannot|could not|^E: /i.test(line) &&
-      !/^[IW]\d{4} |level=(info|warn)|\[WARNING/.test(line),
-  );
-  const plain = (errors.length > 0 ? errors : lines).map((line) =>
-    line.replace(/^[A-Z]\d{4} [\d:.]+\s+\d+ \S+\] |^time="[^"]*" /, ''),
-  );
-  return lastLines(plain.join('\n'), count);
-}
-
-function causeIn(evidence: string[]): string {
-  const last = evidence.at(-1) ?? 'it wrote nothing to its log';
-  return (/\berr="((?:[^"\\]|\\.)*)"/.exec(last)?.[1] ?? last).replace(/^(Error|error|ctr): /, '').replace(/\.$/, '');
-}
+const tellingLines = (text: string): string[] => evidenceIn(text.replace(/^(unit|pod)-failed .*\n/gm, ''));
 
 function crashed(host: string, kind: string, subject: string, log: string): Problem {
   const name = subject.replace(/^kubewright-|\.service$/g, '');
-  const evidence = tellingLines(log);
   const code =
     kind === 'pod' ? 'control-plane-unhealthy' : name === 'kubelet' ? 'kubelet-unhealthy' : 'service-unhealthy';
-  if (/running with swap on|Swap is on/.test(log)) {
-    return {
-      code,
-      evidence,
-      message: 'Swap is on, and the kubelet refuses to run with it.',
-      next: `Turn swap off on ${host}, or set os.swap to keep, ${SAME_COMMAND}`,
-    };
-  }
   const where = kind === 'pod' ? `/var/log/pods/kube-system_${subject}-*` : `journalctl -u ${subject}`;
-  return {
-    code,
-    evidence,
-    message: `${name} does not start: ${causeIn(evidence)}.`,
-    next: `Mend the cause (the full log is in ${where} on ${host}), ${SAME_COMMAND}`,
-  };
+  const next = `Mend the cause (the full log is in ${where} on ${host}), ${SAME_COMMAND}`;
+  return crashProblem({ code, host, next }, `${name} does not start`, log.replace(/^(unit|pod)-failed .*\n/gm, ''));
 }
 
 interface Known {
@@ -66,7 +33,7 @@ const KNOWN: Known[] = [
     pattern: /^.*No space left on device.*$/im,
     describe: ([line = ''], _rest, host) => ({
       code: 'disk-full',
-      message: 'A disk is full.',
+      message: causeIn(line)?.message ?? 'A disk is full.',
       evidence: [line],
       next: `Free space on ${host}, ${SAME_COMMAND}`,
     }),
@@ -76,7 +43,7 @@ const KNOWN: Known[] = [
     pattern: /^(?:job-not-started|systemd-silent)$/m,
     describe: (_match, rest, host) => ({
       code: 'systemd-unavailable',
-      message: `systemd did not take a request: ${causeIn(lastLines(rest, 1))}.`,
+      message: `systemd did not take a request: ${lastLines(rest, 1).join('').replace(/\.$/, '')}.`,
       evidence: lastLines(rest, 3),
       next: `Look at the load and at systemctl status on ${host}, ${SAME_COMMAND}`,
     }),
@@ -162,10 +129,14 @@ export function scriptFailure(host: string, { status, stdout, stderr }: Output):
     const problem = describe([...match], stderr.slice(match.index + match[0].length), host);
     return new Failure({ host, ...problem }, { transient: transient?.(stderr) });
   }
-  const evidence = tellingLines(stderr.trim() === '' ? stdout : stderr);
-  const message = evidence.length > 0 ? `${causeIn(evidence)}.` : `A command ended with status ${status}.`;
+  const text = stderr.trim() === '' ? stdout : stderr;
+  const evidence = tellingLines(text);
+  // A script stops at its first error, so what it said last is why.
+  const reason = exitReasonIn(text) ?? (stderr.trim() === '' ? undefined : evidence.at(-1)?.replace(/\.$/, ''));
+  const message = reason === undefined ? `A command ended with status ${status}. ${UNKNOWN}` : `${reason}.`;
+  const { next = `Mend the cause, ${SAME_COMMAND}`, ...cause } = causeIn(reason ?? '', host) ?? {};
   return new Failure(
-    { code: 'command-failed', host, message, evidence, next: `Mend the cause, ${SAME_COMMAND}` },
+    { code: 'command-failed', host, message, evidence, ...cause, next },
     { transient: TRANSIENT.test(stderr) },
   );
 }

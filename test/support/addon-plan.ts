@@ -24,7 +24,7 @@ export function addonWorld(cluster: Cluster, { states, limited = false, staged =
   const settings = settingsOf(cluster);
   const running = states && { addons: states, nodes: new Map(), dns: { available: 1 } };
   return {
-    ...{ cluster, settings, limited, draft: new Draft() },
+    ...{ cluster, settings, limited, inLimit: () => true, draft: new Draft() },
     materials: { addons: readAddons(settings) },
     observed: { hosts: new Map(), cluster: running },
     machines: settings.hosts.map((host) => ({ ...host, facts: { arch: 'amd64', staged } })),

@@ -3,8 +3,8 @@ import { expect } from 'vitest';
 import { startHost, stopHost } from '../../src/lab/index.js';
 import type { Rig } from './rig.js';
 
-/** Steps that only look or wait, and so may run again. */
-const LOOKS = /\/ready$|^batch-|^fetch-|^dns-ready$/;
+/** Steps that only look or wait, and so may run again. A second move of backups looks for any made since the first. */
+const LOOKS = /\/(ready|move-backups)$|^batch-|^fetch-|^dns-ready$/;
 
 /** Kills commands, runs them again, and counts how each kill went. */
 export class Crashes {

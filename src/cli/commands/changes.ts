@@ -3,7 +3,7 @@ import type { ApplyIntent } from '../../plan/intent.js';
 import { changeOptions, clusterFrom, clusterOptions, connectionOptions, limitOf, limitOption } from '../options.js';
 import type { ChangeFlags, PlanFlags } from '../options.js';
 
-type ScopeFlags = Pick<ApplyIntent, 'limit' | 'prune' | 'wipeEtcd' | 'allowDataLoss'>;
+type ScopeFlags = Pick<ApplyIntent, 'limit' | 'prune' | 'wipeEtcd' | 'allowDataLoss'> & { addons?: string | true };
 
 export function lossOption(command: Command): Command {
   return command.option('--allow-data-loss', 'go ahead although bare pods or local volumes are lost');
@@ -11,13 +11,18 @@ export function lossOption(command: Command): Command {
 
 function applyOptions(command: Command): Command {
   return lossOption(limitOption(command))
+    .option(
+      '--addons [names]',
+      'change only add-ons, or those in a list with commas, whatever the state of the workers',
+    )
     .option('--prune', 'remove nodes and add-ons that are no longer in the file')
     .option('--wipe-etcd', "delete an earlier cluster's objects from etcd, after saving a snapshot");
 }
 
 async function applyIntent(flags: ScopeFlags): Promise<ApplyIntent> {
   const { prune, wipeEtcd, allowDataLoss } = flags;
-  return { action: 'apply', limit: await limitOf(flags), prune, wipeEtcd, allowDataLoss };
+  const addons = flags.addons === true ? [] : flags.addons?.split(',');
+  return { action: 'apply', limit: await limitOf(flags), addons, prune, wipeEtcd, allowDataLoss };
 }
 
 export function registerChanges(program: Command): void {

@@ -9,6 +9,10 @@ type Objection = Pick<Finding, 'message' | 'next'>;
 /** The patterns below are for a setting's keys within its CRI plugin, joined by spaces. */
 const TABLES = /^(|cni|registry( configs)?|pinned_images|containerd( runtimes( \S+( options)?)?)?)$/;
 
+/** The keys at the top of the file. */
+const GENERAL = `version root state temp plugin_dir grpc ttrpc debug metrics disabled_plugins required_plugins plugins
+  oom_score cgroup proxy_plugins timeouts imports stream_processors subreaper`.split(/\s+/);
+
 /** The first containerd that has each of these. */
 const ADDED: [RegExp, string][] = [
   [/^(pinned_images (?!sandbox$)|runtime_platforms |cni use_internal_loopback|containerd runtimes \S+ io_type)/, '2.0'],
@@ -49,6 +53,8 @@ function toShape([path, value]: Entry): Objection | undefined {
   const [top, plugin] = path;
   if (top === 'version' && ![2, 3, 4].includes(value as number))
     return { message: 'must be 2, 3 or 4.', next: 'Remove it; Kubewright chooses the version.' };
+  if (!GENERAL.includes(top ?? ''))
+    return { message: 'is no setting of containerd.', next: `Use one of ${GENERAL.join(', ')}.` };
   if (top !== 'plugins') return undefined;
   if (plugin !== undefined && !/^io\.containerd\.|^(\S+\.){3}/.test(plugin)) {
     const next = 'Use the full name as one key, such as "io.containerd.cri.v1.runtime".';

@@ -55,9 +55,27 @@ function* checkCoreDns(settings: Settings): Generator<Finding> {
   }
 }
 
+/** Every supported containerd is released with runc 1.1 or later, and the pod networks' files are of CNI 1.0. */
+function* checkHelpers(settings: Settings): Generator<Finding> {
+  for (const [name, oldest] of [
+    ['runc', '1.1.0'],
+    ['cniPlugins', '1.0.0'],
+  ] as const) {
+    if (compareVersions(settings.versions[name], oldest) >= 0) continue;
+    const message = `containerd ${settings.versions.containerd} needs ${name} ${oldest} or later, not ${settings.versions[name]}.`;
+    yield* unlessWaived(settings, {
+      code: 'containerd-version',
+      message,
+      path: ['versions', name],
+      next: `Leave versions.${name} out.`,
+    });
+  }
+}
+
 /** The programs that cannot work with this version of Kubernetes. */
 export function* checkProgramVersions(settings: Settings): Generator<Finding> {
   yield* checkEtcd(settings);
   yield* checkContainerd(settings);
+  yield* checkHelpers(settings);
   yield* checkCoreDns(settings);
 }

@@ -9,6 +9,8 @@ export interface Rule {
   from: string[];
   /** The setting of the cluster file, or of a host in it. */
   to: string;
+  /** The variable that turns the rule on. */
+  switch?: string;
   note?: string;
   /** Gives the setting's value, or undefined to leave it unset. */
   read?: (values: Values) => unknown;

@@ -26,7 +26,11 @@ export function repeatsDefault(shipped: Shipped, name: string, value: Tree): boo
 function meantBy(name: string, dialect: Dialect): string | undefined {
   if (name.length < 8 || Object.hasOwn(dialect.shipped, name)) return undefined;
   const rules = [...CONNECTION_RULES, ...dialect.hostRules, ...dialect.clusterRules];
-  const known = [...rules.flatMap(({ from }) => from), ...dialect.restrictions.map((each) => each.name), ...SWITCHES];
+  const known = [
+    ...rules.flatMap((rule) => [...rule.from, rule.switch ?? []].flat()),
+    ...dialect.restrictions.map((each) => each.name),
+    ...SWITCHES,
+  ];
   const within = (edits: number): string | undefined =>
     known.find((each) => distance(each.toLowerCase(), name.toLowerCase()) <= edits);
   return within(0) ? undefined : (within(1) ?? within(2));

@@ -45,7 +45,10 @@ function planLastBackup(world: World): void {
 }
 
 export function planBackup(world: World, { to }: BackupIntent): void {
-  if (to === undefined) return planLastBackup(world);
+  if (to === undefined) {
+    planLastBackup(world);
+    return;
+  }
   const { draft, observed } = world;
   const work = backupWork(world);
   draft.problems.push(...foreignHosts(world));

@@ -45,6 +45,7 @@ export function resyncSteps(world: World, after: After): After {
     (machine) =>
       isNode(machine) && isJoined(world, machine) && !foreignCluster(world, machine) && !machine.facts.restore?.rebuild,
   );
+  for (const { name } of nodes) world.draft.touched.add(name);
   return nodes.map((machine) =>
     world.draft.chain(machine.name, {
       name: 'resync',

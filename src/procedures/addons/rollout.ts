@@ -1,4 +1,5 @@
 import { Failure } from '../../base/errors.js';
+import { isNotMirrored } from '../../components/mirrors.js';
 import { conditionOf, controllerOf, isReady, NODES, podPath, type Node, type Pod } from '../../kube/objects.js';
 import { pathOf, titleOf, type Reference } from '../../kube/resources.js';
 import { countsOf, isObserved, isRolledOut, podsOf, type Controller } from '../../kube/workloads.js';
@@ -22,12 +23,11 @@ function containersOf({ status }: Pod): NonNullable<Pod['status']['containerStat
 }
 
 /** A registry that does not answer may yet; one that says no will not change its mind. */
-function lacksImage(pod: Pod): boolean {
+function lacksImage({ settings }: Context, pod: Pod): boolean {
   return containersOf(pod).some(({ state }) => {
     const { reason = '', message = '' } = state?.waiting ?? {};
-    return (
-      /^(InvalidImageName|ErrImageNeverPull)$/.test(reason) || (/Image/.test(reason) && NO_SUCH_IMAGE.test(message))
-    );
+    const isAbsent = NO_SUCH_IMAGE.test(message) || isNotMirrored(settings, message);
+    return /^(InvalidImageName|ErrImageNeverPull)$/.test(reason) || (/Image/.test(reason) && isAbsent);
   });
 }
 
@@ -62,11 +62,12 @@ async function checkPlacement({ kube }: Context, live: Live[]): Promise<void> {
 }
 
 /** Pods that an earlier run left stuck would repeat their old error for minutes, and hold a StatefulSet up for ever. */
-async function restartStuck({ kube }: Context, live: Live[]): Promise<void> {
+async function restartStuck(context: Context, live: Live[]): Promise<void> {
+  const { kube } = context;
   for (const { controller } of live.filter((each) => each.controller.kind !== 'Job')) {
     const { all, current } = await podsOf(kube, controller);
     const neverStarted = (pod: Pod): boolean => pod.status.phase === 'Pending' && !current.includes(pod);
-    for (const pod of all.filter((each) => lacksImage(each) || keepsCrashing(each) || neverStarted(each)))
+    for (const pod of all.filter((each) => lacksImage(context, each) || keepsCrashing(each) || neverStarted(each)))
       await kube.delete(podPath(pod));
   }
 }
@@ -75,7 +76,8 @@ async function failIfCertain(context: Context, behind: Live[]): Promise<void> {
   const crashing: [string, Pod[]][] = [];
   for (const { title, controller } of behind.filter((each) => isObserved(each.controller))) {
     const { current } = await podsOf(context.kube, controller);
-    if (current.some(lacksImage)) throw await podFailure(context, title, current.filter(lacksImage));
+    const imageless = current.filter((pod) => lacksImage(context, pod));
+    if (imageless.length > 0) throw await podFailure(context, title, imageless);
     if (conditionOf(controller, 'Failed')?.status === 'True') throw await reasonFor(context, { title, controller });
     if (current.some(keepsCrashing)) crashing.push([title, current.filter(keepsCrashing)]);
   }
@@ -101,6 +103,22 @@ async function reasonFor(context: Context, { title, controller }: Live): Promise
   });
 }
 
+/** A node that is down cannot take part in a DaemonSet's rollout, and does not hold it up. */
+async function lacksOnlyDeadNodes({ kube }: Context, controller: Controller): Promise<boolean> {
+  if (controller.kind !== 'DaemonSet' || !isObserved(controller)) return false;
+  const nodes = await kube.list<Node>(NODES);
+  const dead = nodes
+    .filter((node) => conditionOf(node, 'Ready')?.status === 'Unknown')
+    .map(({ metadata }) => metadata.name);
+  if (dead.length === 0) return false;
+  const { all, current } = await podsOf(kube, controller);
+  const live = all.filter(({ spec }) => !dead.includes(spec.nodeName ?? ''));
+  const serving = live.filter((pod) => current.includes(pod) && isReady(pod));
+  return (
+    serving.length > 0 && serving.length === live.length && serving.length + dead.length >= countsOf(controller).wanted
+  );
+}
+
 /** Waits until workloads have rolled out, and stops as soon as it is certain that they will not. */
 export async function awaitRollout(context: Context, workloads: Reference[], resumed: boolean): Promise<void> {
   if (workloads.length === 0) return;
@@ -110,7 +128,9 @@ export async function awaitRollout(context: Context, workloads: Reference[], res
   await until(context, {
     what: workloads.length > 2 ? `${workloads.length} workloads` : workloads.map(titleOf).join(' and '),
     async check() {
-      behind = (await liveOf(context, workloads)).filter(({ controller }) => !isRolledOut(controller));
+      behind = [];
+      for (const live of await liveOf(context, workloads))
+        if (!isRolledOut(live.controller) && !(await lacksOnlyDeadNodes(context, live.controller))) behind.push(live);
       await failIfCertain(context, behind);
       return behind.length === 0;
     },

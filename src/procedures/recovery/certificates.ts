@@ -72,7 +72,7 @@ export async function renewEtcd(context: Context, machine: Machine): Promise<voi
 }
 
 /** Signed on a control plane with no API. The new key passes through memory only, and is not logged. */
-async function kubeletScript(context: Context, host: string, signer: string): Promise<string> {
+export async function kubeletScript(context: Context, host: string, signer: string): Promise<string> {
   const { status, stdout, stderr } = await context.access.connections
     .shell(signer)
     .exec(

@@ -2,7 +2,8 @@ import { createHash } from 'node:crypto';
 import { posix } from 'node:path';
 import { Failure } from '../../base/errors.js';
 import { sh } from '../../base/shell.js';
-import { BACKUP_SETTINGS, DEFAULT_BACKUP_DIRECTORY } from '../../components/backup.js';
+import { DEFAULT_BACKUP_DIRECTORY, RECORDS } from '../../cluster/layout.js';
+import { BACKUP_SETTINGS } from '../../components/backup.js';
 import { connectionLost } from '../../ssh/diagnose.js';
 import type { Feeder } from '../../ssh/shell.js';
 import { inspect, job, TRANSFER_TIMEOUT_MS, write, type Context } from '../context.js';
@@ -69,7 +70,8 @@ export async function moveBackups(context: Context, move: BackupMove): Promise<v
     sh`shopt -s nullglob globstar
       DIRECTORY=${directory}
       [ ! -f ${BACKUP_SETTINGS} ] || . ${BACKUP_SETTINGS}
-      for folder in "$DIRECTORY" ${directory} ${DEFAULT_BACKUP_DIRECTORY}; do
+      mapfile -t earlier < <(cat ${RECORDS}/backup-folders 2>/dev/null; sed -E 's#^[^ ]+ (.*)/.*#\\1#' ${RECORDS}/last-backup 2>/dev/null)
+      for folder in "$DIRECTORY" ${directory} ${DEFAULT_BACKUP_DIRECTORY} "\${earlier[@]}"; do
         printf '%s\n' "$folder"/${prefix}-${from}-????????T??????Z*.backup "$folder"/removed/**/${prefix}-*.{backup,tar}
       done
       printf '%s\n' /var/lib/etcd/before-restore-*`,

@@ -58,7 +58,15 @@ describe('an install from a bundle', () => {
     const file = fileOf('cp1 w1', MIRRORED);
     const site = bundled(new Site(), file);
     const record = Site.converged(file).facts('cp1').controlPlane;
-    site.materials.backup = { path: '/backup', id: 'sum', clusterId: 'one', record, authority: '', keys: {} };
+    site.materials.backup = {
+      path: '/backup',
+      id: 'sum',
+      clusterId: 'one',
+      record,
+      authority: '',
+      keys: {},
+      nodes: [],
+    };
     expect(before(site.plan(file, { action: 'restore' }), 'cp1/init')).toContain('cp1/images');
   });
 

@@ -79,11 +79,15 @@ describe('the program', () => {
 
 describe('a change', () => {
   test('shows the plan, the steps and how to use the cluster, and logs no option values', async () => {
-    const { exitCode, stdout } = await change('ok', { yes: true, file: 'my hosts.ini', set: ['a=s3cret'] });
+    const { exitCode, stdout } = await change('install', { yes: true, file: 'my hosts.ini', set: ['a=s3cret'] });
     expect(exitCode).toBe(0);
     expect(stdout).toMatch(/Join {2}w1, w2[^]*✓ w2: Join[^]*Done: 2 steps[^]*kubeconfig -f 'my hosts.ini'/);
     expect(stdout + readFileSync((await lastRun()).path, 'utf8')).not.toContain('s3cret');
     expect((await kubewright('runs', 'show')).stdout).toMatch(/Only for the log[^]*An early notice/);
+  });
+
+  test('says how to use the cluster only after an install', async () => {
+    expect((await change('ok', { yes: true })).stdout).not.toContain('To use the cluster');
   });
 
   test('is refused without a terminal or --yes, unless there is nothing to do', async () => {

@@ -1,5 +1,6 @@
 import { PassThrough } from 'node:stream';
 import { stripVTControlCharacters } from 'node:util';
+import fc from 'fast-check';
 import { afterEach, expect, test, vi } from 'vitest';
 import { renderFrame } from '../../../src/cli/live-frame.js';
 import { Output } from '../../../src/cli/output.js';
@@ -85,4 +86,32 @@ test('NO_COLOR turns colour off', () => {
   expect(terminal(80, 24).paint('red', 'x')).not.toBe('x');
   vi.stubEnv('NO_COLOR', '1');
   expect(terminal(80, 24).paint('red', 'x')).toBe('x');
+});
+
+test('any problem fits in 12 lines of 100 columns', () => {
+  const text = (most: number) =>
+    fc
+      .array(fc.stringMatching(/^[a-z/:"]{1,30}$/), { minLength: 1, maxLength: most, size: 'max' })
+      .map((words) => words.join(' '));
+  const problem = fc.record({
+    code: fc.constant('command-failed'),
+    host: text(1),
+    message: text(60),
+    evidence: fc.array(text(40), { maxLength: 20 }),
+    next: text(8),
+  });
+  const property = fc.property(problem, (each) => {
+    const lines = renderProblem(each, plain);
+    expect(lines.length).toBeLessThanOrEqual(12);
+    expect(Math.max(...lines.map((line) => line.length))).toBeLessThanOrEqual(100);
+  });
+  fc.assert(property, { seed: 1 });
+});
+
+test('a long command breaks where a shell can go on', () => {
+  const command = `iptables -D INPUT -m comment --comment "two words" ${'-p tcp '.repeat(20)}-j DROP`;
+  const shown = renderProblem({ code: 'firewall', message: 'Closed.', next: `Run \`${command}\` on w1.` }, plain).join(
+    '\n',
+  );
+  expect(/`([^`]*)`/.exec(shown)?.[1].replaceAll(/ \\\n +/g, ' ')).toBe(command);
 });

@@ -45,7 +45,7 @@ describe('drift', () => {
     const config = site.facts('w1').installed.files['/etc/containerd/config.toml'];
     Object.assign(config, { content: `${config.content}oom_score = 5\n`, digest: 'other' });
     const plan = site.plan(file);
-    expect(plan.steps).toMatchObject([{ id: 'w1/update', restarts: ['containerd'] }]);
+    expect(plan.steps).toMatchObject([{ id: 'w1/update', restarts: ['containerd'] }, { id: 'w1/check' }]);
     expect(plan.steps[0].diff).toContain('-oom_score = 5');
   });
 
@@ -53,7 +53,7 @@ describe('drift', () => {
     const site = Site.converged(file);
     site.facts('cp2').manifests['kube-scheduler'].actual += '  priority: 7\n';
     const plan = site.plan(file);
-    expect(plan.steps).toMatchObject([{ id: 'cp2/control-plane', restarts: ['kube-scheduler'] }]);
+    expect(plan.steps).toMatchObject([{ id: 'cp2/control-plane', restarts: ['kube-scheduler'] }, { id: 'check' }]);
     expect(plan.steps[0].diff).toContain('-  priority: 7');
   });
 
@@ -62,7 +62,7 @@ describe('drift', () => {
     [{ driftedSysctls: ['net.ipv4.ip_forward'] }, 'net.ipv4.ip_forward'],
   ])('applies the OS settings again for %o', (facts, reason) => {
     const plan = Site.converged(file).alter('w2', facts).plan(file);
-    expect(ids(plan)).toEqual(['w2/os']);
+    expect(ids(plan)).toEqual(['w2/os', 'check']);
     expect(stepOf(plan, 'w2/os').reason).toContain(reason);
   });
 
@@ -94,7 +94,9 @@ describe('changed settings', () => {
 
   it('restart kubelets in turn, without a drain', () => {
     const plan = planWith({ kubelet: { config: { maxPods: 50 } } });
-    expect(plan.steps).toMatchObject(names.split(' ').map((host) => ({ host, restarts: ['kubelet'] })));
+    expect(plan.steps).toMatchObject(
+      names.split(' ').flatMap((host) => [{ host, restarts: ['kubelet'] }, { id: `${host}/check` }]),
+    );
     expect(inOrder(plan, ids(plan))).toBe(true);
   });
 

@@ -39,6 +39,29 @@ describe('losses', () => {
     );
   });
 
+  it('include the pods that a new NoExecute taint evicts', () => {
+    const tolerating = (name, toleration) => ({ ...pod(name, 'w1', true), tolerations: [toleration] });
+    const site = siteWith({
+      pods: [
+        pod('plain', 'w1', true),
+        pod('elsewhere', 'w2', true),
+        tolerating('always', { key: 'for', value: 'db' }),
+        tolerating('briefly', { operator: 'Exists', tolerationSeconds: 60 }),
+      ],
+    });
+    const tainted = (taint) => ({
+      ...file,
+      hosts: file.hosts.map((host) => (host.name === 'w1' ? { ...host, taints: [taint] } : host)),
+    });
+    const plan = site.plan(tainted('for=db:NoExecute'));
+    expect([codes(plan), listed(plan), plan.vacated]).toEqual([
+      ['data-loss'],
+      ['pod w1 shop/plain', 'pod w1 shop/briefly'],
+      ['w1'],
+    ]);
+    expect(listed(site.plan(tainted('for=db:NoSchedule')))).toEqual([]);
+  });
+
   it('count a volume only when no node that stays can mount it', () => {
     const site = siteWith({ volumes: [volumeAt('zone', 'b')] });
     expect(codes(site.plan(file, remove('w1')))).toEqual([]);
@@ -104,12 +127,26 @@ describe('the blast radius', () => {
     expect(codes(site.alter('cp1', { listening: {} }).plan(moved))).toEqual(['immutable-setting']);
   });
 
+  it('refuses another cgroup driver for runc, which the kubelet would follow', () => {
+    const runtimes = { runc: { options: { SystemdCgroup: false } } };
+    expect(codes(planOf(containerd({ plugins: { [CRI]: { containerd: { runtimes } } } })))).toEqual([
+      'immutable-setting',
+    ]);
+  });
+
+  it('drains a node that has more pods than its new maxPods', () => {
+    const site = Site.converged(file).alter('w1', { pods: 7 });
+    const drains = (maxPods) =>
+      ids(site.plan(fileOf(HOSTS, kubelet({ config: { maxPods } })))).filter((id) => /drain/.test(id));
+    expect([drains(7), drains(6)]).toEqual([[], ['w1/drain']]);
+  });
+
   it.each([
     kubelet({ config: { cpuManagerPolicy: 'static' } }),
     kubelet({ args: { 'topology-manager-policy': 'restricted' } }),
     containerd({ plugins: { [CRI_RUNTIME]: { disable_apparmor: true } } }),
   ])('drains for %j', (change) => {
-    expect(ids(planOf(change))).toEqual(['w1/drain', 'w1/update', 'w1/uncordon']);
+    expect(ids(planOf(change))).toEqual(['w1/drain', 'w1/update', 'w1/uncordon', 'w1/check']);
   });
 
   it.each([
@@ -120,7 +157,7 @@ describe('the blast radius', () => {
       plugins: { [CRI]: { containerd: { runtimes: { runsc: { runtime_type: 'io.containerd.runsc.v1' } } } } },
     }),
   ])('only restarts the service for %j', (change) => {
-    expect(ids(planOf(change))).toEqual(['w1/update']);
+    expect(ids(planOf(change))).toEqual(['w1/update', 'w1/check']);
   });
 });
 

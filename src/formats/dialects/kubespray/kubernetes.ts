@@ -55,7 +55,12 @@ function reserved(scope: 'kube' | 'system'): Rule[] {
 /** A rule that holds only while a switch is on. */
 function when(flag: string, rule: Rule): Rule {
   const read = rule.read ?? ((values: Values) => values.first(...rule.from));
-  return { ...rule, note: `With \`${flag}\``, read: (values) => (values.flag(flag) ? read(values) : undefined) };
+  return {
+    ...rule,
+    switch: flag,
+    note: `With \`${flag}\``,
+    read: (values) => (values.flag(flag) ? read(values) : undefined),
+  };
 }
 
 const OIDC = {

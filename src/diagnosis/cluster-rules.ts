@@ -1,0 +1,105 @@
+import { APPLY, EVERYTHING, type Rule } from './rule.js';
+
+/** For what the API and etcd show. */
+export const CLUSTER_RULES: Rule[] = [
+  {
+    when: 'etcd-nospace',
+    code: 'etcd-alarm',
+    message: 'etcd has raised its NOSPACE alarm, and takes no writes.',
+    next: 'Run kubewright apply, which compacts and defragments it.',
+    explains: EVERYTHING,
+  },
+  {
+    when: 'etcd-alarm',
+    code: 'etcd-alarm',
+    message: 'etcd has raised its $1 alarm, and takes no writes.',
+    next: 'For an external etcd, tell whoever runs it. Otherwise run kubewright etcd restore FILE, or replace the member.',
+    explains: EVERYTHING,
+  },
+  {
+    when: 'etcd-nearly-full',
+    code: 'etcd-nearly-full',
+    message: "The database of etcd's member $1 has $2 MB of its quota of $3 MB.",
+    next: 'Delete objects that are not needed, then run kubewright apply, which defragments it.',
+  },
+  {
+    when: 'admin-unbound',
+    code: 'admin-unbound',
+    message: 'The ClusterRoleBinding kubeadm:cluster-admins is gone, so administrators have no rights.',
+    next: APPLY,
+    explains: EVERYTHING,
+  },
+  {
+    when: 'role-missing',
+    code: 'rbac-missing',
+    message: "Kubernetes's own $1 is gone.",
+    next: 'Run `pkill -x kube-apiserver` on HOST; an API server puts it back when it starts.',
+    explains: EVERYTHING,
+  },
+  {
+    when: 'webhook-down',
+    code: 'webhook-failing',
+    message: 'The admission webhook $3 fails, and so rejects the writes that it is asked about: $4.',
+    next: 'Bring its server back. To do without it, run `kubectl delete %1 %2`.',
+    explains: ['write', 'start'],
+  },
+  {
+    when: 'apiservice-down',
+    code: 'apiservice-unavailable',
+    message: 'The APIService $1 is not available: $2.',
+    next: 'Bring its server back. To do without it, run `kubectl delete apiservice %1`.',
+  },
+  {
+    when: 'kube-proxy-broken',
+    code: 'core-addon-broken',
+    message: 'kube-proxy cannot work: $1.',
+    next: APPLY,
+    explains: ['service', 'dns'],
+  },
+  {
+    when: 'dns-broken',
+    code: 'core-addon-broken',
+    message: 'CoreDNS cannot work: $1.',
+    next: APPLY,
+    explains: ['dns'],
+  },
+  {
+    when: 'joining-broken',
+    code: 'core-addon-broken',
+    message: 'Nodes can neither join nor renew their certificates: $1.',
+    next: APPLY,
+  },
+  {
+    when: 'serving-request',
+    code: 'serving-request-pending',
+    message: 'The kubelet has no serving certificate, since its request $1 is not approved.',
+    next: 'Run kubewright apply, which approves it if it names only this host.',
+    explains: ['logs'],
+  },
+  {
+    when: 'node-pressure',
+    code: 'node-pressure',
+    message: 'The kubelet reports $1, so it evicts pods and takes no new ones.',
+    next: 'Free some on HOST; the kubelet takes pods again five minutes later.',
+    explains: ['start'],
+  },
+  {
+    when: 'kubelet-unreachable',
+    code: 'kubelet-unreachable',
+    message: "$1 cannot connect to the kubelet's port $2, so logs and exec fail; no rule on either host explains it.",
+    next: 'Open that port in the firewall between them.',
+    explains: ['logs'],
+  },
+  {
+    when: 'stale-leader',
+    code: 'stale-lease',
+    message: 'No $1 has renewed its lease for $2 s, so none is at work.',
+    next: 'Look at its log in /var/log/pods on the control planes.',
+  },
+  {
+    when: 'stale-node',
+    code: 'stale-lease',
+    message: 'The kubelet has not renewed its lease for $1 s, although its Node still says Ready.',
+    next: 'Run kubewright check, which looks for the cause.',
+  },
+];

@@ -1,0 +1,146 @@
+import { isIPv4 } from 'node:net';
+import { split } from 'shlex';
+import { overlaps } from '../cluster/addresses.js';
+import type { Finding } from './rule.js';
+
+/** The first packet of a connection that the cluster needs. An address may stand for a whole range. */
+export interface Packet {
+  chain: 'INPUT' | 'OUTPUT' | 'FORWARD';
+  /** For a person, such as "TCP port 10250". */
+  what: string;
+  source: string;
+  destination: string;
+  /** A TCP port. Without one, the packet stands for all traffic. */
+  port?: number;
+  interfaces: string[];
+}
+
+const asRange = (address: string): string => (address.includes('/') ? address : `${address}/32`);
+const bitsOf = (range: string): number => Number(range.split('/')[1]);
+
+function inRange(wanted: string, range: string): boolean | undefined {
+  if (!isIPv4(range.split('/')[0] ?? '') || !/^[\d.]+(\/\d+)?$/.test(range)) return undefined;
+  // A rule about a few pods is the administrator's business.
+  return overlaps(asRange(wanted), asRange(range)) && (!wanted.includes('/') || bitsOf(asRange(range)) <= 24);
+}
+
+function hasPort(list: string, port: number | undefined): boolean {
+  const spans = list.split(',').map((span) => span.split(':').map(Number));
+  return port !== undefined && spans.some(([first = 0, last = first]) => first <= port && port <= last);
+}
+
+/** Undefined where that cannot be told. */
+function meets(option: string, value: string, packet: Packet): boolean | undefined {
+  if (['-m', '--comment', '--reject-with'].includes(option)) return true;
+  if (option === '-s' || option === '-d') return inRange(option === '-s' ? packet.source : packet.destination, value);
+  if (option === '-p') return value === 'all' || (value === 'tcp' && packet.port !== undefined);
+  if (option === '--dport' || option === '--dports') return hasPort(value, packet.port);
+  if (option === '--ctstate' || option === '--state') return value.split(',').includes('NEW');
+  if (option === '-i' || option === '-o')
+    return value === 'lo' ? false : packet.interfaces.includes(value) || undefined;
+  return undefined;
+}
+
+function match(spec: string, packet: Packet): { target: string; fits: boolean | undefined } {
+  const words = split(spec);
+  const results: (boolean | undefined)[] = [];
+  let target = '';
+  for (const [index, word] of words.entries()) {
+    const value = words[index + 1] ?? '';
+    if (word === '-j' || word === '-g') target = value;
+    else if (word.startsWith('-') && words[index - 1] !== '--comment') {
+      const result = meets(word, value, packet);
+      results.push(result === undefined ? undefined : result !== (words[index - 1] === '!'));
+    }
+  }
+  return { target, fits: results.includes(false) ? false : results.includes(undefined) ? undefined : true };
+}
+
+type Verdict = 'passes' | 'goes on' | { chain: string; spec: string };
+
+/** A doubt counts in the packet's favour, so that no innocent rule is blamed. */
+function walk(rules: string[], chain: string, packet: Packet, depth = 0): Verdict {
+  for (const rule of rules.filter((each) => each.startsWith(`-A ${chain} `))) {
+    const spec = rule.slice(`-A ${chain} `.length);
+    const { target, fits } = match(spec, packet);
+    if (fits === false) continue;
+    if (target === 'ACCEPT' || (target === 'RETURN' && !fits)) return 'passes';
+    if (target === 'RETURN') return 'goes on';
+    if (/^(DROP|REJECT)$/.test(target) && fits) return { chain, spec };
+    const inner = rules.includes(`-N ${target}`) && depth < 10 ? walk(rules, target, packet, depth + 1) : 'goes on';
+    if (inner === 'passes' || (inner !== 'goes on' && fits)) return inner;
+  }
+  return 'goes on';
+}
+
+/** The rule or policy in the output of `iptables -S` that is sure to stop a packet. */
+export function iptablesBlock(rules: string[], packet: Packet): Finding | undefined {
+  const { chain, what, port } = packet;
+  const verdict = walk(rules, chain, packet);
+  if (typeof verdict === 'object')
+    return { kind: 'rule-drops', details: [what, 'filter', verdict.chain, verdict.spec] };
+  // Every pod network adds rules of its own that come before the policy for forwarding.
+  if (verdict === 'passes' || port === undefined || !rules.includes(`-P ${chain} DROP`)) return undefined;
+  return { kind: 'policy-drops', details: [what, chain, `-p tcp --dport ${port}`] };
+}
+
+export interface NftChain {
+  table: string;
+  name: string;
+  hook: string;
+  dropsRest: boolean;
+  rules: string[];
+}
+
+/** The base chains in the output of `nft list table`. */
+export function nftChains(text: string): NftChain[] {
+  return [...text.matchAll(/^table (.+) \{\n([^]*?)^\}/gm)].flatMap(([, table = '', body = '']) =>
+    [...body.matchAll(/^\tchain (\S+) \{\n\t\ttype \w+ hook (\w+) .*policy (\w+);\n([^]*?)^\t\}/gm)].map(
+      ([, name = '', hook = '', policy, rules = '']) => ({
+        ...{ table, name, hook, dropsRest: policy === 'drop' },
+        rules: rules
+          .split('\n')
+          .map((rule) => rule.trim().replace(/counter( packets \d+ bytes \d+)? ?/, ''))
+          .filter(Boolean),
+      }),
+    ),
+  );
+}
+
+/** An accept in one nftables table does not outweigh a drop in another, so the pod network's own rules are no help. */
+export function nftBlock(chains: NftChain[], { chain, what, port }: Packet): Finding | undefined {
+  const isElsewhere = (rule: string): boolean =>
+    /^(iif(name)? "?lo"? |ct state (?!.*new)|(ip6? (protocol|nexthdr) |meta l4proto )?(ipv6-)?icmp|udp )/.test(rule) ||
+    (/^tcp dport \d+ /.test(rule) && !rule.startsWith(`tcp dport ${port ?? ''} `));
+  const blocks = ({ hook, rules, dropsRest }: NftChain): boolean => {
+    const [first] = rules.filter((rule) => !isElsewhere(rule));
+    const verdict = first?.replace(`tcp dport ${port ?? ''} `, '');
+    return hook === chain.toLowerCase() && (verdict === undefined ? dropsRest : /^(drop|reject)\b/.test(verdict));
+  };
+  const found = chains.find(blocks);
+  return found && { kind: 'nft-drops', details: [found.table, found.name, what] };
+}
+
+/** Each rule in `iptables-save -c` that drops packets, with how many it has dropped. */
+function dropCounts(saved: string): Map<string, number> {
+  const counts = new Map<string, number>();
+  let table = '';
+  for (const line of saved.split('\n')) {
+    if (line.startsWith('*')) table = line.slice(1);
+    const [, packets, rule] = /^\[(\d+):\d+\] -A (.* -j (?:DROP|REJECT)\b.*)/.exec(line) ?? [];
+    if (rule !== undefined) counts.set(`${table} ${rule}`, Number(packets));
+  }
+  return counts;
+}
+
+/** The rules that dropped something between two readings. Anyone may knock at a host's own ports, so those need `input`. */
+export function droppingRules(before: string, after: string, input: boolean): Finding[] {
+  const earlier = dropCounts(before);
+  return [...dropCounts(after)].flatMap(([key, count]): Finding | Finding[] => {
+    const [table = '', chain = '', ...spec] = key.split(' ');
+    const isNoise = chain.startsWith('KUBE-') || key.includes('INVALID') || (/input/i.test(chain) && !input);
+    if (count <= (earlier.get(key) ?? count) || isNoise) return [];
+    if (chain.startsWith('cali-')) return { kind: 'network-policy-drops', details: [chain] };
+    return { kind: 'rule-drops', details: ["the check's packets", table, chain, spec.join(' ')] };
+  });
+}

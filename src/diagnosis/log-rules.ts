@@ -1,0 +1,173 @@
+import { APPLY, run, type Rule } from './rule.js';
+
+/** For lines of logs, events and errors. */
+export const LOG_RULES: Rule[] = [
+  {
+    when: /mvcc: database space exceeded/,
+    code: 'etcd-alarm',
+    message: 'etcd has raised its NOSPACE alarm, and takes no writes.',
+    next: 'Run kubewright apply, which compacts and defragments it.',
+  },
+  {
+    when: /['"]?(\/[^\s:'"\\]+)['"\\]*: no space left on device/i,
+    code: 'disk-full',
+    message: 'The disk is full at $1.',
+    next: 'Free space there on HOST, then run kubewright apply.',
+  },
+  {
+    when: /no space left on device/i,
+    code: 'disk-full',
+    message: 'A disk is full.',
+    next: 'Free space on HOST, then run kubewright apply.',
+  },
+  {
+    when: /(\/[^\s:'"\\]+)['"\\]*: read-only file system/i,
+    code: 'read-only',
+    message: '$1 is on a read-only file system.',
+    next: 'Mount it for writing on HOST, then run kubewright apply.',
+  },
+  {
+    when: /running with swap on|Swap is on/,
+    code: 'swap',
+    message: 'Swap is on, and the kubelet refuses to run with it.',
+    next: 'Turn swap off on HOST, or set os.swap to keep. Then run kubewright apply.',
+  },
+  {
+    when: /listen tcp[46]? \S*:(\d+): bind: address already in use|cannot bind socket.*:(\d+)\]/,
+    code: 'ports',
+    message: 'Another program listens on port $1$2.',
+    next: 'Stop it; `ss -ltnp sport = :$1$2` on HOST shows which it is. Then run kubewright apply.',
+  },
+  {
+    when: /failed calling webhook \\?"([^"\\]+)\\?": (?:failed to call webhook: )?(.*)/,
+    code: 'webhook-failing',
+    message: 'The admission webhook $1 fails: $2.',
+    next: 'Bring its server back, or delete its webhook configuration.',
+  },
+  {
+    when: /admission webhook \\?"([^"\\]+)\\?" denied the request:? ?(.*)/,
+    code: 'admission-denied',
+    message: 'The admission webhook $1 denies the request: $2.',
+    next: 'Let it pass objects with the label kubewright.io/check in kube-system.',
+  },
+  {
+    when: /ValidatingAdmissionPolicy '([^']+)' with binding '([^']+)' denied request: (.*)/,
+    code: 'admission-denied',
+    message: 'The ValidatingAdmissionPolicy $1 denies the request: $3.',
+    next: 'Make an exception in it, or run `kubectl delete validatingadmissionpolicybinding %2`.',
+  },
+  {
+    when: /(?:exceeded|failed|status unknown for) quota: ([\w.-]+)/,
+    code: 'admission-denied',
+    message: 'The ResourceQuota $1 allows no further object.',
+    next: 'Raise it, or run `kubectl -n kube-system delete resourcequota %1`.',
+  },
+  {
+    when: /no IP addresses available in range set: ([\d.a-f:-]+)/,
+    code: 'addresses-exhausted',
+    message: "The node's pod range $1 has no free address; those of pods that are gone may not have been given back.",
+    next: 'Delete the files of pods that are gone in /run/kubewright-ipam or /var/lib/cni/networks on HOST.',
+  },
+  {
+    when: /failed to find plugin \\?"([\w-]+)\\?" in path/,
+    code: 'program-damaged',
+    message: 'The CNI plugin $1 is not in /opt/cni/bin.',
+    next: APPLY,
+  },
+  {
+    when: /\\?"?cni0\\?"? already has an IP address different from (\S+?)\\?"?$/,
+    code: 'foreign-config',
+    message: "The bridge cni0 has another address than the node's range gives it, $1.",
+    next: run('ip address flush dev cni0'),
+  },
+  {
+    when: /open (\/\S*resolv\.conf): no such file/,
+    code: 'resolver',
+    message: '$1 does not exist, and the kubelet needs it for every pod.',
+    next: 'Put it back on HOST, or set network.dns.upstreams and run kubewright apply.',
+  },
+  {
+    when: /failed to (?:get|pull) sandbox image \\?"([^"\\]+)/,
+    code: 'image-pull-failed',
+    message: 'The sandbox image $1 is not on the node, and cannot be pulled.',
+    next: 'Let HOST reach the registry, or run kubewright apply with the bundle.',
+  },
+  {
+    when: /plugin\/loop: Loop .* detected/,
+    code: 'resolver',
+    message: "CoreDNS forwards its questions to itself, as the host's resolver is a loopback address.",
+    next: 'Set network.dns.upstreams, then run kubewright apply.',
+  },
+  {
+    when: /Corefile:(\d+) - Error during parsing: (.*)/,
+    code: 'corefile',
+    message: 'Line $1 of the Corefile is wrong: $2.',
+    next: 'Correct the ConfigMap. For the default one, run `kubectl -n kube-system delete configmap coredns`, then kubewright apply.',
+  },
+  {
+    when: /tls: private key does not match public key|tls: private key type does not match/,
+    code: 'certificate-mismatch',
+    message: 'A certificate in /etc/kubernetes/pki does not belong to its key.',
+    next: 'Delete that pair on HOST unless it is a CA, then run kubewright apply.',
+  },
+  {
+    when: /x509: certificate has expired or is not yet valid: current time \S+ is before/,
+    code: 'clock-skew',
+    message: "A certificate is not valid yet, so this host's clock is behind.",
+    next: 'Set the clock of HOST, for example with chrony.',
+  },
+  {
+    when: /x509: certificate has expired/,
+    code: 'certificate-expired',
+    message: 'A certificate has expired.',
+    next: 'Run kubewright certs renew.',
+  },
+  {
+    when: /x509: certificate signed by unknown authority/,
+    code: 'certificate-mismatch',
+    message: 'A certificate is not signed by the CA that this host trusts.',
+    next: 'Compare /etc/kubernetes/pki/ca.crt and the kubeconfigs on HOST with those of a control plane.',
+  },
+  {
+    when: /User \\?"(system:[\w:.-]+)\\?" cannot (\w+) resource \\?"([\w/]+)/,
+    code: 'rbac-missing',
+    message: '$1 may not $2 $3: its role or binding is gone or changed.',
+    next: "Put that back. An API server restores Kubernetes's own when it starts, and kubewright apply those of kubeadm.",
+  },
+  {
+    when: /inotify.*too many open files|too many open files.*inotify|failed to create fsnotify watcher/,
+    code: 'kernel-setting',
+    message: 'The host has run out of inotify instances.',
+    next: 'Raise fs.inotify.max_user_instances in os.sysctls, then run kubewright apply.',
+  },
+  {
+    when: /nf_conntrack: table full/,
+    code: 'kernel-setting',
+    message: "The kernel's table of connections is full.",
+    next: 'Raise kubernetes.kubeProxy.config.conntrack.maxPerCore, then run kubewright apply.',
+  },
+  {
+    when: /(?:\bpids\.max|fork\/exec \S+: resource temporarily unavailable|failed to create new OS thread)/,
+    code: 'kernel-setting',
+    message: 'No further process may be started: a limit on tasks is reached.',
+    next: 'Raise TasksMax of the unit or slice, or kernel.pid_max, on HOST.',
+  },
+  {
+    when: /(?:open|stat|mkdir|fork\/exec|access) (\/[^\s:]+): permission denied/,
+    code: 'permission-denied',
+    message: 'Permission is denied for $1.',
+    next: 'Look at its mode, its mount and the audit log on HOST, then run kubewright apply.',
+  },
+  {
+    when: /(?:open|stat) (\/[^\s:]+): no such file or directory/,
+    code: 'host-file-missing',
+    message: '$1 does not exist where the program looks for it.',
+    next: 'Put the file there on HOST, or correct the setting that names it. Then run kubewright apply.',
+  },
+  {
+    when: /addrConn\.createTransport failed.*?Addr: \\?"([^"\\]+).*(?:connection refused|i\/o timeout)/,
+    code: 'etcd-unavailable',
+    message: 'etcd does not answer at $1.',
+    next: 'Run kubewright status.',
+  },
+];

@@ -68,9 +68,15 @@ function withoutPrefix(line: string): string {
   return line.replace(/^[A-Z]\d{4} [\d:.]+\s+\d+ \S+\] |^time="[^"]*" /, '');
 }
 
+/** A component asks for its lease once it has started, so it has got over every error before that line. */
+const STARTED = /attempting to acquire leader lease/i;
+
 /** The lines of a log that may bear on a failure. */
 function tellingLines(log: string): string[] {
-  return log.split('\n').filter((line) => line.trim() !== '' && !HARMLESS.test(line));
+  const lines = log.split('\n');
+  return lines
+    .slice(lines.findLastIndex((line) => STARTED.test(line)) + 1)
+    .filter((line) => line.trim() !== '' && !HARMLESS.test(line));
 }
 
 /** What to show of a log: its errors, or else its end. */

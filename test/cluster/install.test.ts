@@ -4,6 +4,7 @@ import { execa } from 'execa';
 import { describe, expect, it } from 'vitest';
 import { hostAsset, sh } from '../../src/base/shell.js';
 import { cutHost, mendHost, restartHost } from '../../src/lab/index.js';
+import { checked, tryFault } from '../support/faults.js';
 import { differences, hostState } from '../support/host-state.js';
 import { eventually, useRig } from '../support/rig.js';
 import { deployWeb, expectServiceReachable } from '../support/workloads.js';
@@ -237,6 +238,16 @@ describe('the installed cluster', () => {
     expect(JSON.parse((await rig.kubewright(['status', '-o', 'json'])).stdout)).toMatchObject({
       health: 'healthy',
       problems: [],
+    });
+  });
+
+  it('passes a check, which names the rule that cuts off the pods of a node', async () => {
+    expect(await checked(rig)).toEqual([]);
+    await tryFault(rig, {
+      name: 'pods are dropped',
+      host: 'w2',
+      inject: 'iptables -t raw -I PREROUTING -d 10.244.0.0/16 -j DROP',
+      cause: /^w2: .*PREROUTING/,
     });
   });
 

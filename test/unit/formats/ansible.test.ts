@@ -49,11 +49,11 @@ describe('an inventory', () => {
   });
 
   it('merges the variable kubewright from every level, beneath --set', async () => {
-    const options = { extraVars: ['{kubewright: {versions: {pause: 3.10}}}'], set: ['versions.runc=1.0.1'] };
-    const vars = 'kube_network_plugin: flannel\nkubewright: {network: {plugin: bridge}, versions: {runc: 1.0.0}}';
+    const options = { extraVars: ['{kubewright: {versions: {pause: 3.10}}}'], set: ['versions.runc=1.2.1'] };
+    const vars = 'kube_network_plugin: flannel\nkubewright: {network: {plugin: bridge}, versions: {runc: 1.2.0}}';
     expect(settingsIn(await loadVars(vars, options))).toMatchObject({
       network: { plugin: 'bridge' },
-      versions: { pause: '3.10', runc: '1.0.1' },
+      versions: { pause: '3.10', runc: '1.2.1' },
     });
   });
 

@@ -43,7 +43,7 @@ export function fileOf(names, ...layers) {
 
 export const at = (version) => ({ kubernetes: { version } });
 
-const clusterOf = (spec) => ({ spec, defaults: {}, groups: {}, locate: () => ({ file: 'cluster.yaml' }) });
+export const clusterOf = (spec) => ({ spec, defaults: {}, groups: {}, locate: () => ({ file: 'cluster.yaml' }) });
 
 export function blankFacts(name, address = hostNamed(name).address) {
   return {

@@ -3,7 +3,9 @@ const layers = [
   ['cli'],
   ['lab', 'azure', 'operator'],
   ['operations', 'formats', 'runs'],
-  ['plan'],
+  ['flows'],
+  ['features'],
+  ['planning'],
   ['procedures'],
   ['components'],
   ['backup'],
@@ -30,6 +32,12 @@ const direction = layers.flatMap((row, index) =>
   })),
 );
 
+// The registries, and the interfaces of what they hold.
+const INTERFACES = [
+  '^src/features/index[.]ts$',
+  '^src/features/[^/]+/(index|pod-network|api-access|image-source)[.]ts$',
+];
+
 module.exports = {
   forbidden: [
     ...direction,
@@ -40,10 +48,34 @@ module.exports = {
       to: { path: '^src/lab/' },
     },
     {
+      name: 'flows-use-features-through-their-registries',
+      severity: 'error',
+      from: { path: '^src/flows/' },
+      to: { path: '^src/features/', pathNot: INTERFACES },
+    },
+    {
+      name: 'features-use-each-other-through-their-registries',
+      severity: 'error',
+      from: { path: '^src/features/([^/]+)/' },
+      to: { path: '^src/features/', pathNot: ['^src/features/$1/', ...INTERFACES] },
+    },
+    {
+      name: 'choices-do-not-know-each-other',
+      severity: 'error',
+      from: { path: '^src/features/(network|api-access|images)/([^/]+)/' },
+      to: { path: '^src/features/$1/[^/]+/', pathNot: '^src/features/$1/$2/' },
+    },
+    {
+      name: 'only-the-registries-know-networks-and-api-access',
+      severity: 'error',
+      from: { pathNot: '^src/features/' },
+      to: { path: '^src/features/(network|api-access)/[^/]+/' },
+    },
+    {
       name: 'no-cycles',
       severity: 'error',
       from: {},
-      to: { circular: true, viaOnly: { dependencyTypesNot: ['type-only'] } },
+      to: { circular: true },
     },
   ],
   options: {

@@ -8,7 +8,7 @@ import { clusterFrom } from '../dist/cli/options.js';
 import { settingsOf, type Host } from '../dist/cluster/settings.js';
 import type { HostObservation, Observed } from '../dist/observe/observed.js';
 import { parseProbe } from '../dist/observe/probe.js';
-import { plan } from '../dist/plan/planner.js';
+import { plan } from '../dist/flows/planner.js';
 import { now } from '../dist/runner/events.js';
 import { runSteps } from '../dist/runner/run.js';
 import { describeStep, type Reporter } from '../dist/runner/step.js';
@@ -51,7 +51,7 @@ const operation: Operation = async ({ confirm, onEvent, signal }) => {
     freshId: randomUUID(),
     time: Date.now(),
   };
-  const request = { intent, materials: { externalEtcd: {}, registries: {} } };
+  const request = { intent, localFiles: { externalEtcd: {}, registries: {} } };
   const { steps: shown, problems, warnings, losses } = plan(cluster, observed, request);
   if (problems.length > 0) throw new Refusal(problems);
   await confirm({ steps: shown.map(describeStep), problems, warnings, losses });

@@ -1,7 +1,8 @@
 // The library API. Everything here is kept working in later releases; nothing else is.
 export { Failure, Refusal, type Problem } from './base/errors.js';
 export type { Cluster } from './cluster/cluster.js';
-export { load, type Loaded, type LoadOptions } from './formats/load.js';
+export type { LoadOptions } from './formats/load-options.js';
+export { load, type Loaded } from './formats/load.js';
 export {
   change as run,
   check,

@@ -77,7 +77,7 @@ export async function download(http: Http, job: Download, into: string): Promise
         `received ${actual}`,
         ...(source.checksumUrl ? [`the checksum is from ${shown(source.checksumUrl)}`] : []),
       ],
-      next: 'The file was discarded. Mend it on the mirror, or check what lies between this machine and the server.',
+      next: 'The file was discarded. Fix it on the mirror, or check what lies between this machine and the server.',
     });
   }
   if ('sha256' in artifact || !artifact.archive) return rename(path, join(into, artifact.name));

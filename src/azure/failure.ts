@@ -77,7 +77,7 @@ export function failureOf(causes: Cause[], { final = false } = {}): Failure {
   const message = describeCause(lead);
   const others = [...new Set(causes.map(describeCause))].filter((line) => line !== message);
   const rest = others.length > MOST_CAUSES ? [`and ${others.length - MOST_CAUSES} more`] : [];
-  const { code, next } = advice ?? { code: 'azure-failed', next: `Mend the cause, ${AGAIN}` };
+  const { code, next } = advice ?? { code: 'azure-failed', next: `Fix the cause, ${AGAIN}` };
   const evidence = [...others.slice(0, MOST_CAUSES), ...rest];
   return new Failure({ code, message, evidence, next }, { transient: !final && advice?.transient });
 }

@@ -29,7 +29,7 @@ export async function forgetHostKey({ address, configFile, port, options = {} }:
   const configuration = await run('ssh', ['-G', ...flags, '--', address]);
   const setting = (name: string): string | undefined => new RegExp(`^${name} (.+)$`, 'm').exec(configuration)?.[1];
   const [host = address, number] = [setting('hostname'), setting('port')];
-  // An alias may be shared with other machines, so it is its owner's to mend.
+  // An alias may be shared with other machines, so it is its owner's to repair.
   if (setting('hostkeyalias') !== undefined) return;
   const name = number === '22' ? host : `[${host}]:${number ?? ''}`;
   for (const file of (setting('userknownhostsfile') ?? '').split(/ (?=[/~])/).filter((path) => existsSync(path))) {

@@ -50,8 +50,7 @@ async function apply(job: Job, { isFirst, surplus }: AzurePlan): Promise<Outcome
   const relevant = (warnings: Problem[]): Problem[] =>
     warnings.filter(({ code, host = '' }) => code !== 'not-in-file' || !leaving.has(host));
   const confirm = async (preview: Preview): Promise<boolean> =>
-    (isFirst && preview.steps.some(({ id }) => id.endsWith('/init'))) ||
-    job.options.confirm({ ...preview, warnings: relevant(preview.warnings) });
+    (isFirst && preview.install === 'new') || job.options.confirm({ ...preview, warnings: relevant(preview.warnings) });
   const outcome = await change(
     job.cluster,
     { action: 'apply', allowDataLoss: job.options.allowDataLoss },

@@ -10,7 +10,7 @@ import { jsonIn } from '../base/json.js';
 import type { Blob, BundledImage } from './format.js';
 import { parseReference, type Reference } from './reference.js';
 import type { Registries } from './registries.js';
-import { type Registry } from './registry.js';
+import type { Registry } from './registry.js';
 import { checked } from './tar.js';
 
 const OCI_MANIFEST = 'application/vnd.oci.image.manifest.v1+json';
@@ -108,7 +108,7 @@ class Pull {
       code: 'checksum-mismatch',
       message: `A part of ${this.reference.name} does not match its digest.`,
       evidence: [`${this.server.base.host} sent something else for ${digest}`],
-      next: 'It was discarded. Mend it in the registry, or check what lies between this machine and the server.',
+      next: 'It was discarded. Fix it in the registry, or check what lies between this machine and the server.',
     });
   }
 

@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { Header } from 'tar';
+import { Header, Pax } from 'tar';
 import type { Blob } from './format.js';
 
 export const BLOCK = 512;
@@ -19,16 +19,22 @@ export function textEntry(path: string, text: string): Entry {
   return { path, size: Buffer.byteLength(text), content: () => [Buffer.from(text)] };
 }
 
+/** A path that is too long for the header goes into an extended one before it. */
+function headerOf({ path, size }: Entry, mode = 0o644): Buffer {
+  const block = Buffer.alloc(BLOCK);
+  const tooLong = new Header({ path, size, type: 'File', mode, uid: 0, gid: 0, mtime: new Date(0) }).encode(block);
+  return tooLong ? Buffer.concat([new Pax({ path }).encode(), block]) : block;
+}
+
 export function tarSize(entries: Entry[]): number {
-  return entries.reduce((sum, { size }) => sum + BLOCK + size + paddingOf(size), 2 * BLOCK);
+  return entries.reduce((sum, entry) => sum + headerOf(entry).length + entry.size + paddingOf(entry.size), 2 * BLOCK);
 }
 
 /** A tar archive that holds one chunk in memory at a time. The same entries always give the same bytes. */
-export async function* tarOf(entries: Entry[], mode = 0o644): AsyncGenerator<Buffer> {
-  for (const { path, size, content } of entries) {
-    const header = Buffer.alloc(BLOCK);
-    new Header({ path, size, type: 'File', mode, uid: 0, gid: 0, mtime: new Date(0) }).encode(header);
-    yield header;
+export async function* tarOf(entries: Entry[], mode?: number): AsyncGenerator<Buffer> {
+  for (const entry of entries) {
+    const { size, content } = entry;
+    yield headerOf(entry, mode);
     yield* content();
     if (paddingOf(size) > 0) yield Buffer.alloc(paddingOf(size));
   }

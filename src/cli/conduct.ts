@@ -53,7 +53,6 @@ export async function conduct(request: Request, operation: Operation): Promise<n
   const connection = await connectOptionsFrom(flags);
   const reporter = new Reporter({ cluster: name, intent: request.action ? { action: request.action } : intent }, json);
 
-  // DNS comes last in an install, so this also holds for one that is carried on.
   const seen = { isNew: false };
   const run = (signal: AbortSignal): ReturnType<Operation> =>
     operation({
@@ -63,7 +62,7 @@ export async function conduct(request: Request, operation: Operation): Promise<n
       confirm: async (preview) => {
         signal.throwIfAborted();
         reporter.quiet();
-        seen.isNew ||= preview.steps.some(({ id, reason }) => id === 'dns' && reason === 'not installed');
+        seen.isNew ||= preview.install !== undefined;
         await approve(request, preview, signal);
         outliveTerminal(() => reporter.notice('The terminal was closed; the run goes on.'));
         reporter.busy('Locking the hosts and looking again');

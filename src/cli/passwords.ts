@@ -4,7 +4,7 @@ import { Failure, messageOf, Refusal } from '../base/errors.js';
 import { revealSecret } from '../cluster/secrets.js';
 import { expandHome } from '../formats/paths.js';
 import type { ConnectOptions } from '../operations/types.js';
-import type { ConnectionFlags, VaultFlags } from './options.js';
+import type { ConnectionFlags, VaultFlags } from './flags.js';
 import { askPassword } from './prompts.js';
 
 /** As in Ansible, an executable file is a script that prints the password. */

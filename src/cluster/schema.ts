@@ -133,9 +133,11 @@ const calico = z
   })
   .partial();
 
+export const POD_NETWORK_PLUGINS = ['calico', 'bridge', 'none'] as const;
+
 const network = z
   .strictObject({
-    plugin: z.enum(['calico', 'bridge', 'none']),
+    plugin: z.enum(POD_NETWORK_PLUGINS),
     pods: field.ranges,
     services: field.ranges,
     nodePrefix: z.int().min(8).max(30).describe("The prefix length of each node's IPv4 pod range"),

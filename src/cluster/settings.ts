@@ -32,6 +32,16 @@ export interface Settings extends ClusterSpec {
   timeouts: Required<Section<'timeouts'>>;
 }
 
+/** Without a load balancer, each node reaches the API through a proxy of its own. */
+export function usesLocalProxy({ endpoint }: { endpoint?: string }): boolean {
+  return endpoint === undefined;
+}
+
+/** With the plugin `none`, no pod starts until the user or an add-on brings a network. */
+export function installsPodNetwork({ network }: { network: { plugin: string } }): boolean {
+  return network.plugin !== 'none';
+}
+
 function builtInDefaults(version: string, hosts: HostSpec[]): Omit<Settings, 'name' | 'hosts'> {
   return {
     apiVersion: 'kubewright/v1',

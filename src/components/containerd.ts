@@ -8,7 +8,8 @@ import type { RegistrySpec } from '../cluster/schema.js';
 import type { Settings } from '../cluster/settings.js';
 import { BIN, file, SECRET, type Component, type ManagedFile } from './component.js';
 import { pauseImage } from './images.js';
-import { artifactFor, proxyEnvironment, type Machine, type Materials } from './machine.js';
+import type { LocalFiles } from './local-files.js';
+import { artifactFor, proxyEnvironment, type Machine } from './machine.js';
 import { upstreamOf } from './mirrors.js';
 import { OS_UNIT } from './os.js';
 import { daemon } from './systemd.js';
@@ -39,7 +40,7 @@ function registryFiles(registry: string, spec: RegistrySpec, ca: string | undefi
   return [file(`${directory}/hosts.toml`, toml(hosts)), ...(ca === undefined ? [] : [file(`${directory}/ca.crt`, ca)])];
 }
 
-function logins(settings: Settings, materials: Materials): Record<string, unknown> {
+function logins(settings: Settings, localFiles: LocalFiles): Record<string, unknown> {
   return Object.fromEntries(
     Object.entries(settings.artifacts?.registries ?? {}).flatMap(([registry, { username, loginFor, mirrors = [] }]) => {
       if (username === undefined) return [];
@@ -47,7 +48,7 @@ function logins(settings: Settings, materials: Materials): Record<string, unknow
       const hosts = mirrors.length > 0 && loginFor !== 'registry' ? mirrors.map(hostAsWritten) : [upstreamOf(registry)];
       return hosts.map((host) => [
         host,
-        { auth: { username, password: materials.registries[registry]?.password ?? '' } },
+        { auth: { username, password: localFiles.registries[registry]?.password ?? '' } },
       ]);
     }),
   );
@@ -106,14 +107,14 @@ function shownParts({ facts }: Machine, content: string): ManagedFile['shown'] {
 }
 
 /** Only the file's digest tells that a login moves. */
-function whyLoginsMove(machine: Machine, settings: Settings, materials: Materials): string | undefined {
+function whyLoginsMove(machine: Machine, settings: Settings, localFiles: LocalFiles): string | undefined {
   const registries = Object.entries(settings.artifacts?.registries ?? {});
   if (!registries.some(([, { loginFor, mirrors }]) => loginFor === 'registry' && mirrors?.length)) return undefined;
   const forMirrors = Object.fromEntries(registries.map(([name]) => [name, { loginFor: 'mirrors' }]));
   const before = configuration(
     machine,
     settings,
-    logins(merge(settings, { artifacts: { registries: forMirrors } }), materials),
+    logins(merge(settings, { artifacts: { registries: forMirrors } }), localFiles),
   );
   const isInstalled = machine.facts.installed.files[CONTAINERD_CONFIG]?.digest === sha256(before);
   return isInstalled ? "a registry's login is no longer shown to its mirrors" : undefined;
@@ -129,13 +130,13 @@ function defaultRuntimeCheck(content: string): string {
   return sh`command -v ${program} >/dev/null || { echo ${`Error: the default runtime's program ${program} is not on the host`} >&2; exit 1; }\n`;
 }
 
-export function containerdComponent(machine: Machine, settings: Settings, materials: Materials): Component {
+export function containerdComponent(machine: Machine, settings: Settings, localFiles: LocalFiles): Component {
   const containerd = artifactFor(machine, 'containerd', settings.versions.containerd);
-  const configs = logins(settings, materials);
+  const configs = logins(settings, localFiles);
   const content = configuration(machine, settings, configs);
   const why =
     whyOf(machine.facts.installed.files[CONTAINERD_CONFIG]?.content ?? '', content) ??
-    whyLoginsMove(machine, settings, materials);
+    whyLoginsMove(machine, settings, localFiles);
   const config = { ...file(CONTAINERD_CONFIG, content, CONTAINERD_UNIT), why };
   const proxy = Object.entries(proxyEnvironment(settings)).map(([name, value]) => `${name}='${value}'\n`);
   return {
@@ -150,7 +151,7 @@ export function containerdComponent(machine: Machine, settings: Settings, materi
     files: [
       { ...config, ...(MAY_BE_SECRET.test(content) && { mode: SECRET }), shown: shownParts(machine, content) },
       ...Object.entries(settings.artifacts?.registries ?? {}).flatMap(([registry, spec]) =>
-        registryFiles(registry, spec, materials.registries[registry]?.ca),
+        registryFiles(registry, spec, localFiles.registries[registry]?.ca),
       ),
       ...(proxy.length > 0 ? [{ ...file(PROXY_FILE, proxy.join(''), CONTAINERD_UNIT), mode: SECRET }] : []),
       daemon(CONTAINERD_UNIT, 'containerd', [OS_UNIT], {

@@ -2,10 +2,16 @@ import { fingerprint, stableJson } from '../base/digest.js';
 import { splitEndpoint } from '../cluster/addresses.js';
 import * as layout from '../cluster/layout.js';
 import { KUBEADM_KEYS, type Settings } from '../cluster/settings.js';
-import { RECORD_FORMAT, type ControlPlaneRecord, type EncryptionKey } from '../observe/records.js';
+import {
+  controlPlaneRecordSchema,
+  RECORD_FORMAT,
+  type ControlPlaneRecord,
+  type EncryptionKey,
+} from '../observe/records.js';
 import { file, SECRET, type Component, type ManagedFile } from './component.js';
 import * as kubeadm from './kubeadm-config.js';
-import type { Machine, Materials } from './machine.js';
+import type { LocalFiles } from './local-files.js';
+import type { Machine } from './machine.js';
 
 /** Records who did what, and never the contents of a request, which may be a secret. */
 const DEFAULT_AUDIT_RULES = [
@@ -23,25 +29,24 @@ const DEFAULT_AUDIT_RULES = [
 export interface Surroundings {
   etcdEndpoints: string[];
   keys: EncryptionKey[];
-  materials: Materials;
+  localFiles: LocalFiles;
 }
 
 export function controlPlaneRecord(
   settings: Settings,
-  { etcdEndpoints, keys, materials }: Surroundings,
+  { etcdEndpoints, keys, localFiles }: Surroundings,
 ): ControlPlaneRecord {
-  const { kubelet, encryption, externalEndpoint, keyAlgorithm, ...kubernetes } = settings.kubernetes;
-  const { calico, nodeAddressFrom, ...network } = settings.network;
-  const { calico: calicoVersion, ...versions } = settings.versions;
+  const { versions, network } = settings;
+  const { externalEndpoint, keyAlgorithm, ...kubernetes } = settings.kubernetes;
   const { mode, prefix } = settings.etcd;
   const outside = [kubernetes.endpoint, externalEndpoint].flatMap(
     (endpoint) => splitEndpoint(endpoint ?? '')?.host ?? [],
   );
   const names = new Set(['127.0.0.1', 'localhost', ...outside, ...(kubernetes.certificateNames ?? [])]);
-  const digests = Object.entries(materials.externalEtcd).flatMap(([name, text]) =>
+  const digests = Object.entries(localFiles.externalEtcd).flatMap(([name, text]) =>
     text === undefined ? [] : [[name, fingerprint(text)]],
   );
-  return {
+  return controlPlaneRecordSchema.parse({
     format: RECORD_FORMAT,
     name: settings.name,
     kubernetes: {
@@ -58,7 +63,7 @@ export function controlPlaneRecord(
       ...(mode === 'external' && { credentials: Object.fromEntries(digests) as Record<string, string> }),
     },
     keys,
-  };
+  } satisfies ControlPlaneRecord);
 }
 
 function auditPolicy(record: ControlPlaneRecord): ManagedFile[] {
@@ -104,7 +109,7 @@ function patches(record: ControlPlaneRecord): ManagedFile[] {
   ];
 }
 
-function etcdCredentials({ etcd }: ControlPlaneRecord, { externalEtcd }: Materials): ManagedFile[] {
+function etcdCredentials({ etcd }: ControlPlaneRecord, { externalEtcd }: LocalFiles): ManagedFile[] {
   if (etcd.mode !== 'external') return [];
   const contents = { 'ca.crt': externalEtcd.ca, 'client.crt': externalEtcd.cert, 'client.key': externalEtcd.key };
   return Object.entries(contents).flatMap(([name, content]) =>
@@ -113,7 +118,7 @@ function etcdCredentials({ etcd }: ControlPlaneRecord, { externalEtcd }: Materia
 }
 
 /** The files from which kubeadm makes a control plane's static pods. */
-export function controlPlaneComponent(machine: Machine, record: ControlPlaneRecord, materials: Materials): Component {
+export function controlPlaneComponent(machine: Machine, record: ControlPlaneRecord, localFiles: LocalFiles): Component {
   const config = kubeadm.yamlDocuments(
     kubeadm.initConfiguration(machine),
     kubeadm.clusterConfiguration(record),
@@ -129,7 +134,7 @@ export function controlPlaneComponent(machine: Machine, record: ControlPlaneReco
       { ...file(layout.CONTROL_PLANE_RECORD, `${stableJson(record, 2)}\n`), mode: 0o640, quiet: true },
       ...patches(record),
       ...auditPolicy(record),
-      ...etcdCredentials(record, materials),
+      ...etcdCredentials(record, localFiles),
     ],
     units: [],
   };

@@ -3,7 +3,6 @@ import { merge } from '../base/merge.js';
 import { CONFIG, CRI_SOCKET } from '../cluster/layout.js';
 import { hasRole, type Settings } from '../cluster/settings.js';
 import type { Facts } from '../observe/facts.js';
-import { API_PROXY_UNIT } from './api-proxy.js';
 import { BIN, file, type Component, type Program } from './component.js';
 import { CONTAINERD_UNIT } from './containerd.js';
 import { artifactFor, type Machine } from './machine.js';
@@ -31,8 +30,8 @@ export function kubeadmProgram(machine: Machine, version: string): Program {
   return { artifact: artifactFor(machine, 'kubeadm', version), file: 'kubeadm', directory: BIN };
 }
 
-export function kubernetesPrograms(machine: Machine, { network }: Settings, version: string): Program[] {
-  const needsKubectl = hasRole(machine, 'control-plane') || network.plugin === 'bridge';
+export function kubernetesPrograms(machine: Machine, version: string): Program[] {
+  const needsKubectl = hasRole(machine, 'control-plane') || machine.needs.kubectl;
   return [
     kubeadmProgram(machine, version),
     { artifact: artifactFor(machine, 'kubelet', version), file: 'kubelet', directory: BIN, affects: KUBELET_UNIT },
@@ -45,7 +44,7 @@ export function kubernetesPrograms(machine: Machine, { network }: Settings, vers
  * kubeadm-flags.env is not read: it keeps flags that later kubelets refuse.
  */
 export function kubeletComponent(machine: Machine, settings: Settings, joined: boolean): Component {
-  const { kubelet, featureGates, version, endpoint } = settings.kubernetes;
+  const { kubelet, featureGates, version } = settings.kubernetes;
   const upstreams = settings.network.dns.upstreams ?? [];
   const config = merge(
     {
@@ -70,13 +69,13 @@ export function kubeletComponent(machine: Machine, settings: Settings, joined: b
   return {
     name: 'kubelet',
     title: 'kubelet',
-    programs: kubernetesPrograms(machine, settings, version),
+    programs: kubernetesPrograms(machine, version),
     files: [
       file(KUBELET_DROP_IN, stringify(config, { version: '1.1' }), KUBELET_UNIT),
       ...(upstreams.length > 0
         ? [file(OWN_RESOLVER, upstreams.map((server) => `nameserver ${server}\n`).join(''))]
         : []),
-      daemon(KUBELET_UNIT, 'kubelet', [OS_UNIT, CONTAINERD_UNIT, ...(endpoint === undefined ? [API_PROXY_UNIT] : [])], {
+      daemon(KUBELET_UNIT, 'kubelet', [OS_UNIT, CONTAINERD_UNIT, ...machine.needs.units], {
         EnvironmentFile: `-${REGISTRATION_FILE}`,
         // Until kubeadm has run there is nothing to start.
         ExecCondition: '/usr/bin/test -f /var/lib/kubelet/config.yaml',

@@ -6,37 +6,19 @@ import {
   type Artifact,
   type ArtifactName,
 } from '../artifacts/catalog.js';
-import type { Backup } from '../backup/format.js';
-import type { Problem } from '../base/errors.js';
-import type { Bundle } from '../bundle/bundle.js';
 import { joinEndpoint, splitEndpoint } from '../cluster/addresses.js';
 import { API_PORT, PROXY_PORT } from '../cluster/layout.js';
-import type { Host, Settings } from '../cluster/settings.js';
+import { usesLocalProxy, type Host, type Settings } from '../cluster/settings.js';
 import { isBehind } from '../cluster/versions.js';
 import type { Facts } from '../observe/facts.js';
-import type { Credentials } from '../ssh/tls.js';
-import type { AddonMaterials } from './addons/contents.js';
+import type { NodeNeeds } from './node-needs.js';
 
 /** A host of the file, with what is known of it. */
 export interface Machine extends Host {
   facts: Facts;
+  needs: NodeNeeds;
   /** Where the cluster talks to it; the first is of the cluster's main address family. */
   nodeAddresses: [string, ...string[]];
-}
-
-/** The contents of the local files and secrets that the cluster file names. */
-export interface Materials {
-  addons?: AddonMaterials;
-  externalEtcd: Credentials;
-  registries: Record<string, { ca?: string; password?: string }>;
-  /** Opened only for a command that installs. */
-  bundle?: Bundle;
-  /** What a restore puts back. */
-  backup?: Backup;
-  /** For backups and snapshots. One that cannot be read is a problem only for a plan that saves any. */
-  backupPassword?: string | Problem;
-  /** For the files that the hosts' timers write. */
-  schedulePassword?: string;
 }
 
 export function artifactFor({ facts }: Machine, name: ArtifactName, version: string): Artifact {
@@ -47,7 +29,7 @@ export function artifactFor({ facts }: Machine, name: ArtifactName, version: str
 
 /** Where nodes reach the API. */
 export function apiEndpoint({ endpoint }: Pick<Settings['kubernetes'], 'endpoint'>): string {
-  const { host = '127.0.0.1', port = endpoint === undefined ? PROXY_PORT : API_PORT } =
+  const { host = '127.0.0.1', port = usesLocalProxy({ endpoint }) ? PROXY_PORT : API_PORT } =
     splitEndpoint(endpoint ?? '') ?? {};
   return joinEndpoint(host, port);
 }

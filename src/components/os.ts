@@ -3,7 +3,6 @@ import { isV6 } from '../cluster/addresses.js';
 import { API_PORT, CONFIG } from '../cluster/layout.js';
 import { hasRole, isNode, type Host, type Settings } from '../cluster/settings.js';
 import { minorOf } from '../cluster/versions.js';
-import { calicoHostFiles, calicoOpenings } from './calico/host.js';
 import { file, type Component, type ManagedFile } from './component.js';
 import { firewallOf, rulesKeeperOf } from './firewall.js';
 import type { Machine } from './machine.js';
@@ -30,11 +29,11 @@ function clientPorts(host: Host, { network: { nodePorts } }: Settings): string[]
 }
 
 /** All that must be open on a host: ports such as 179/tcp, and the numbers of IP protocols. */
-export function openingsOf(host: Host, settings: Settings): string[] {
+export function openingsOf(host: Machine, settings: Settings): string[] {
   return [
     ...(isNode(host) ? ['10250/tcp'] : []),
     ...clientPorts(host, settings),
-    ...(isNode(host) && settings.network.plugin === 'calico' ? calicoOpenings(settings) : []),
+    ...(isNode(host) ? host.needs.openings : []),
     ...(holdsEtcd(host, settings) ? ['2379-2380/tcp'] : []),
   ];
 }
@@ -100,7 +99,7 @@ export function osComponent(machine: Machine, settings: Settings, peers: readonl
         OS_UNIT,
       ),
       file(ENVIRONMENT, lines(environment), OS_UNIT),
-      ...calicoHostFiles(machine, settings, OS_UNIT),
+      ...(isNode(machine) ? machine.needs.files : []),
       {
         ...file(SCRIPT, ['systemd.sh', 'firewalld.sh', 'os-settings.sh'].map(hostAsset).join('\n'), OS_UNIT),
         why: 'it handles firewalld and late swap',
@@ -120,20 +119,21 @@ export function osComponent(machine: Machine, settings: Settings, peers: readonl
 }
 
 /** The OS packages that the host lacks. */
-export function missingPackages(machine: Machine, { kubernetes, etcd, network }: Settings): string[] {
+export function missingPackages(machine: Machine, { kubernetes, etcd }: Settings): string[] {
   const { commands, membership } = machine.facts;
   const { mode } = kubernetes.kubeProxy;
   // Pods bring their own ipset and nft, but a reset needs the host's to take away what those made.
   const forReset = {
-    ...((network.plugin === 'calico' || mode === 'ipvs') && { ipset: 'ipset' }),
-    ...((mode === 'nftables' || network.calico?.felix?.nftablesMode === 'Enabled') && { nft: 'nftables' }),
+    ...(mode === 'ipvs' && { ipset: 'ipset' }),
+    ...machine.needs.resetPackages,
+    ...(mode === 'nftables' && { nft: 'nftables' }),
   };
   const byCommand = {
     iptables: 'iptables',
     ...(membership !== 'joined' && forReset),
     ...(hasRole(machine, 'control-plane') &&
       etcd.backup?.schedule && { tar: 'tar', ...(etcd.backup.password && { openssl: 'openssl' }) }),
-    ...(kubernetes.endpoint === undefined && { haproxy: 'haproxy' }),
+    ...machine.needs.packages,
     ...(minorOf(kubernetes.version) <= CONNTRACK_MINOR && {
       conntrack: commands.includes('apt-get') ? 'conntrack' : 'conntrack-tools',
     }),

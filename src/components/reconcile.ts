@@ -92,7 +92,7 @@ function actionFor(
 export function changeFor(
   component: Component,
   installed: Installed,
-  staged: readonly string[],
+  storedPrograms: readonly string[],
   partial = false,
 ): Change | undefined {
   const record = installed.components[component.name];
@@ -102,7 +102,8 @@ export function changeFor(
       installed.files[path]?.digest !== sha256(content) || installed.files[path].mode !== mode,
   );
   const programs = component.programs.filter(
-    (program) => installed.links[installedPath(program)] !== storePath(program) || !staged.includes(storePath(program)),
+    (program) =>
+      installed.links[installedPath(program)] !== storePath(program) || !storedPrograms.includes(storePath(program)),
   );
   const dropped = (record?.paths ?? []).filter((path) => !partial && !wanted.has(path));
   const enable = component.units.filter(({ name }) => !installed.units[name]?.enabled).map(({ name }) => name);

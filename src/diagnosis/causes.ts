@@ -22,7 +22,7 @@ function problemFrom({ code, message, next }: Rule, details: (string | undefined
 }
 
 /** Whether an apply puts right what was found. */
-export function isMendable({ kind }: Finding): boolean {
+export function isRepairable({ kind }: Finding): boolean {
   return BY_KIND.get(kind)?.next?.startsWith('Run kubewright apply') ?? false;
 }
 

@@ -7,7 +7,7 @@ import { clusterSchema } from '../cluster/schema.js';
 import { settingsOf } from '../cluster/settings.js';
 import { resolveAddonPaths } from './addon-paths.js';
 import { addPoolHosts } from './azure/hosts.js';
-import type { Obstacle } from './dialects/rules.js';
+import type { Obstacle } from './dialects/reading.js';
 import { withHelmValues } from './helm-values.js';
 import { pathOf, problemOfIssue } from './issues.js';
 import { LIMITS } from './limits.js';

@@ -11,7 +11,7 @@ import type { Draft, Ignored } from './assemble.js';
 import type { Dialect } from './dialects/dialect.js';
 import { deriveGroups, recognise } from './dialects/recognise.js';
 import { translate } from './dialects/translate.js';
-import type { LoadOptions } from './load.js';
+import type { LoadOptions } from './load-options.js';
 import { expandHome } from './paths.js';
 import { readSource, refusal, statOf, type Source } from './source.js';
 import { scalar } from './tree.js';

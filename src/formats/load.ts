@@ -3,24 +3,12 @@ import type { Cluster } from '../cluster/cluster.js';
 import { assemble, type Draft, type Ignored } from './assemble.js';
 import { readParametersDraft, withoutParameterComments } from './azure/draft.js';
 import { formatOf } from './detect.js';
+import type { LoadOptions } from './load-options.js';
 import { expandHome } from './paths.js';
 import type { Switches } from './playbook.js';
 import { readSource, refusal, statOf, type Source } from './source.js';
 import { childOf, isNull } from './tree.js';
 import { readYaml } from './yaml.js';
-
-export interface LoadOptions {
-  /** `dotted.path=value`, applied in order. */
-  set?: string[];
-  /** What Ansible's `-e` takes: pairs, JSON or `@file`. For inventories only. */
-  extraVars?: string[];
-  /** Called only if something is encrypted with Ansible Vault. */
-  vaultPassword?: () => Promise<string>;
-  /** Further inventories, as with a repeated `-i`. */
-  moreInventories?: string[];
-  /** Variables that anything in the inventory wins over, as it does over Ansible's `-u`. */
-  defaultVars?: Record<string, string | undefined>;
-}
 
 export interface Loaded {
   /** Present whenever the hosts could be read. Act on it only if there are no problems. */

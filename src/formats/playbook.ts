@@ -2,7 +2,7 @@ import { basename } from 'node:path';
 import { nearest } from '../base/suggest.js';
 import type { Cluster } from '../cluster/cluster.js';
 import { selectHosts } from '../cluster/patterns.js';
-import type { Intent } from '../plan/intent.js';
+import type { Intent } from '../planning/intent.js';
 import { refusal } from './source.js';
 
 /** The yes-or-no variables that steer a playbook and are no setting of the cluster. */

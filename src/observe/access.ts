@@ -14,7 +14,7 @@ import { dial } from '../ssh/dial.js';
 import { dialTls, type Credentials } from '../ssh/tls.js';
 
 /** A host, with the address at which the cluster knows it. */
-export interface Place {
+export interface NodeEndpoint {
   name: string;
   address: string;
 }
@@ -87,7 +87,7 @@ export class Access {
     };
   }
 
-  apiServer({ name, address }: Place, as: 'admin' | 'anonymous' = 'admin'): HttpConnection {
+  apiServer({ name, address }: NodeEndpoint, as: 'admin' | 'anonymous' = 'admin'): HttpConnection {
     const server =
       this.servers.get(`${as} ${name}`) ??
       new HttpConnection(async () => {
@@ -101,7 +101,7 @@ export class Access {
     return server;
   }
 
-  kube(places: Place[]): Kube {
+  kube(places: NodeEndpoint[]): Kube {
     return new Kube(places.map((place) => this.apiServer(place)));
   }
 
@@ -127,7 +127,7 @@ export class Access {
   }
 
   /** Frees the SSH sessions of all tunnels. They open again when needed. */
-  rest(): void {
+  closeTunnels(): void {
     for (const connection of [...this.servers.values(), ...this.members.values()]) connection.close();
   }
 

@@ -5,8 +5,6 @@ import { canonical } from '../cluster/addresses.js';
 import { ANNOTATIONS, TOKEN_DESCRIPTION } from '../cluster/layout.js';
 import type { Kube } from '../kube/client.js';
 import * as objects from '../kube/objects.js';
-import { calicoNode, observeCalico } from './calico.js';
-import { observeAddons } from './addons.js';
 import type { BlockingBudget, ClusterState, EditedConfigs, Managed, NodeState } from './observed.js';
 import { parseControlPlaneRecord, type EncryptionKey } from './records.js';
 
@@ -17,7 +15,6 @@ export const KUBE_PROXY = `${SYSTEM_APPS}/daemonsets/kube-proxy`;
 export const COREDNS = `${SYSTEM_APPS}/deployments/coredns`;
 export const COREFILE = `${SYSTEM}/configmaps/coredns`;
 export const RBAC = '/apis/rbac.authorization.k8s.io/v1';
-export const BRIDGE_ROLE = 'kubewright:bridge';
 const SNAPSHOT_FRESH_MS = 3_600_000;
 
 // A kubelet may write its own node's annotations, so nothing in this one is taken on trust.
@@ -60,9 +57,9 @@ export function nodeState(node: objects.Node): NodeState {
     cordoned: spec.unschedulable ?? false,
     cordonedByUs: ANNOTATIONS.cordoned in (metadata.annotations ?? {}),
     labels,
+    annotations: metadata.annotations,
     taints: spec.taints ?? [],
     managed: managedOf(node),
-    calico: calicoNode(node),
   };
 }
 
@@ -125,26 +122,27 @@ async function editedConfigs(kube: Kube): Promise<EditedConfigs> {
   return { kubeProxy, kubelet };
 }
 
-export async function observeCluster(kube: Kube): Promise<ClusterState> {
-  const [nodes, record, kubeProxy, proxyPods, dns, corefile, bridgeRole, calico, tokens, budgets, edited] =
-    await Promise.all([
-      nodesOf(kube),
-      kube.get<objects.ConfigMap>(CLUSTER_RECORD),
-      kube.get<objects.Workload>(KUBE_PROXY),
-      kube.list<objects.Pod>(`${SYSTEM}/pods`, { labelSelector: 'k8s-app=kube-proxy' }),
-      kube.get<objects.Workload>(COREDNS),
-      kube.get<objects.ConfigMap>(COREFILE),
-      kube.get(`${RBAC}/clusterrolebindings/${BRIDGE_ROLE}`),
-      observeCalico(kube),
-      joinTokens(kube),
-      blockingBudgets(kube),
-      editedConfigs(kube),
-    ]);
+/** Reads what features keep in the cluster. Each feature adds its own fields to `ClusterState`. */
+export type FeatureObserver = (kube: Kube) => Promise<Partial<ClusterState>>;
+
+export async function observeCluster(kube: Kube, observeFeatures: FeatureObserver): Promise<ClusterState> {
+  const [nodes, record, kubeProxy, proxyPods, dns, corefile, features, tokens, budgets, edited] = await Promise.all([
+    nodesOf(kube),
+    kube.get<objects.ConfigMap>(CLUSTER_RECORD),
+    kube.get<objects.Workload>(KUBE_PROXY),
+    kube.list<objects.Pod>(`${SYSTEM}/pods`, { labelSelector: 'k8s-app=kube-proxy' }),
+    kube.get<objects.Workload>(COREDNS),
+    kube.get<objects.ConfigMap>(COREFILE),
+    observeFeatures(kube),
+    joinTokens(kube),
+    blockingBudgets(kube),
+    editedConfigs(kube),
+  ]);
   const { controlPlane, secretsKey, snapshotFor, snapshotTime = '' } = record?.data ?? {};
   const inputs = ({ metadata }: objects.Workload): string | undefined => metadata.annotations?.[ANNOTATIONS.inputs];
   return {
+    ...features,
     nodes,
-    addons: await observeAddons(kube),
     uploaded:
       controlPlane === undefined
         ? undefined
@@ -165,8 +163,6 @@ export async function observeCluster(kube: Kube): Promise<ClusterState> {
         key.startsWith('leaving.') ? [[key.slice('leaving.'.length), address]] : [],
       ),
     ),
-    bridgeRole: bridgeRole !== undefined,
-    calico,
     tokens,
     budgets,
     editedConfigs: edited,

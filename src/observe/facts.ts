@@ -124,7 +124,7 @@ export interface Facts extends RecoveryFacts {
   etcdData: boolean;
   installed: Installed;
   /** Whole files in the store. */
-  staged: string[];
+  storedPrograms: string[];
   images: string[];
   manifests: Partial<Record<StaticPod, { generated: string; actual?: string }>>;
   /** Set when the kubelet's base configuration is not as kubeadm wrote it. */

@@ -2,7 +2,7 @@ import { isIPv4 } from 'node:net';
 import { parse } from 'yaml';
 import { z } from 'zod';
 import { API_PORT, ETCD_CLIENT_PORT, ETCD_PEER_PORT, STATIC_PODS } from '../cluster/layout.js';
-import { hasRole, isNode, type Host, type Settings } from '../cluster/settings.js';
+import { hasRole, isNode, usesLocalProxy, type Host, type Settings } from '../cluster/settings.js';
 import { iptablesBlock, nftBlock, nftChains, type Packet } from '../diagnosis/firewall.js';
 import { conflictingRoutes, stoppingRules } from '../diagnosis/routes.js';
 import type { Finding } from '../diagnosis/rule.js';
@@ -38,7 +38,7 @@ function packetsOf(host: Examined, settings: Settings, controlPlanes: Examined[]
   const packets = peer === undefined ? [] : ports.map((port) => incoming(peer, port));
   const client = peer ?? settings.hosts.find(({ name, address }) => name !== host.name && isIPv4(address))?.address;
   if (isControlPlane && client !== undefined) packets.push(incoming(client, API_PORT));
-  if (!isControlPlane && isNode(host) && peer !== undefined && settings.kubernetes.endpoint === undefined) {
+  if (!isControlPlane && isNode(host) && peer !== undefined && usesLocalProxy(settings.kubernetes)) {
     const what = 'connections to the API';
     packets.push({ chain: 'OUTPUT', what, source: own, destination: peer, port: API_PORT, interfaces });
   }
@@ -79,11 +79,11 @@ function stalePods({ manifests, installed }: Facts, { processes }: Evidence): Fi
   });
 }
 
-function lostFiles({ installed: { components, files, links }, staged }: Facts): Finding[] {
+function lostFiles({ installed: { components, files, links }, storedPrograms }: Facts): Finding[] {
   const settled = Object.values(components).filter(({ pending }) => !pending);
   return settled
     .flatMap(({ paths }) => paths)
-    .filter((path) => !(path in files) && !staged.includes(links[path] ?? ''))
+    .filter((path) => !(path in files) && !storedPrograms.includes(links[path] ?? ''))
     .map((path) => ({ kind: path.includes('/bin/') ? 'program-damaged' : 'file-missing', details: [path] }));
 }
 

@@ -6,15 +6,15 @@ import { ETCD_CLIENT_PORT } from '../cluster/layout.js';
 import { hasRole, type Host, type Settings } from '../cluster/settings.js';
 import { retrying } from '../runner/retry.js';
 import { targetOf, type Passwords } from '../ssh/target.js';
-import type { Access, EtcdRoute, Place } from './access.js';
-import { observeCluster } from './api.js';
+import type { Access, EtcdRoute, NodeEndpoint } from './access.js';
+import { observeCluster, type FeatureObserver } from './api.js';
 import { observeData } from './etcd-data.js';
-import { observeEtcd } from './etcd.js';
 import { observeSurvivors } from './etcd-survivors.js';
+import { observeEtcd } from './etcd.js';
 import { isLiveControlPlane, isProbed, markSuperseded, runningRecord, type Probed } from './hosts.js';
 import type { HostObservation, Observed } from './observed.js';
 import { probe } from './probe.js';
-import { straysOf } from './strays.js';
+import { unlistedHostsOf } from './unlisted-hosts.js';
 import { observeVitals } from './vitals.js';
 
 export interface Survey extends Passwords {
@@ -22,10 +22,11 @@ export interface Survey extends Passwords {
   /** The hosts to ask besides control planes and etcd hosts; all of them when absent. */
   limit?: Set<string>;
   /** Whether to log in to a host that the cluster has and the file does not. */
-  wantsStray?: (host: Host) => boolean;
+  wantsUnlisted?: (host: Host) => boolean;
   wipeEtcd?: boolean;
   /** Whether to look at how well the cluster works, and not only at what it has. */
   vitals?: boolean;
+  observeFeatures: FeatureObserver;
   concurrency: number;
   signal?: AbortSignal;
 }
@@ -33,7 +34,7 @@ export interface Survey extends Passwords {
 /** Long enough for an etcd election or a dropped connection; a cluster that stays down is an answer too. */
 const HICCUP_MS = 3000;
 
-export function placeOf({ host, facts }: Probed): Place {
+export function probedEndpoint({ host, facts }: Probed): NodeEndpoint {
   return { name: host.name, address: facts.record?.nodeAddresses[0] ?? host.address };
 }
 
@@ -51,7 +52,7 @@ async function observeHost(access: Access, host: Host, survey: Survey): Promise<
   if (facts instanceof Failure) return { host, problem: { host: host.name, ...facts.problem } };
   const observation = { host, facts };
   if (!isLiveControlPlane(observation)) return observation;
-  const reply = await attempt(access.apiServer(placeOf(observation)).send({ path: '/readyz', timeoutMs: 5000 }));
+  const reply = await attempt(access.apiServer(probedEndpoint(observation)).send({ path: '/readyz', timeoutMs: 5000 }));
   if (reply instanceof Failure) return { host, facts, api: { health: 'unhealthy', reason: reply.message } };
   const reason =
     reply.body
@@ -76,7 +77,7 @@ function etcdRoutes(hosts: HostObservation[], etcd: Settings['etcd']): EtcdRoute
       : 'etcd' in facts.installed.components);
   return probed
     .filter(holdsMember)
-    .map((observation) => ({ via: observation.host.name, url: etcdUrl(placeOf(observation).address), mode }));
+    .map((observation) => ({ via: observation.host.name, url: etcdUrl(probedEndpoint(observation).address), mode }));
 }
 
 async function observeStorage(access: Access, hosts: HostObservation[], survey: Survey): Promise<Observed['etcd']> {
@@ -110,10 +111,13 @@ async function observeApi(
   const places = hosts
     .filter(isProbed)
     .filter(({ api }) => api?.health === 'healthy')
-    .map(placeOf);
+    .map(probedEndpoint);
   if (places.length === 0) return {};
   const cluster = await attempt(
-    retrying(() => observeCluster(access.kube(places)), { deadlineMs: HICCUP_MS, signal: survey.signal }),
+    retrying(() => observeCluster(access.kube(places), survey.observeFeatures), {
+      deadlineMs: HICCUP_MS,
+      signal: survey.signal,
+    }),
   );
   if (cluster instanceof Failure) return { apiProblem: cluster.problem };
   if (!survey.vitals) return { cluster };
@@ -126,9 +130,9 @@ export async function observe(access: Access, survey: Survey): Promise<Observed>
   const { settings, limit } = survey;
   const slots = pLimit(survey.concurrency);
   const hosts = new Map<string, HostObservation>(settings.hosts.map((host) => [host.name, { host }]));
-  const ask = async (chosen: Host[], stray?: boolean): Promise<void> => {
+  const ask = async (chosen: Host[], unlisted?: boolean): Promise<void> => {
     for (const observation of await slots.map(chosen, (host) => observeHost(access, host, survey))) {
-      hosts.set(observation.host.name, { ...observation, stray });
+      hosts.set(observation.host.name, { ...observation, unlisted });
     }
   };
   const all = (): HostObservation[] => [...hosts.values()];
@@ -145,13 +149,13 @@ export async function observe(access: Access, survey: Survey): Promise<Observed>
   if (!all().some(isLiveControlPlane)) await ask(workers.filter((host) => !inLimit(host)));
 
   const observed = { hosts, ...api, etcd, time: Date.now(), freshId: randomUUID() };
-  const strays = straysOf(observed, (runningRecord(all()) ?? settings).etcd.mode);
-  for (const host of strays) hosts.set(host.name, { host, stray: true });
+  const unlistedHosts = unlistedHostsOf(observed, (runningRecord(all()) ?? settings).etcd.mode);
+  for (const host of unlistedHosts) hosts.set(host.name, { host, unlisted: true });
   await ask(
-    strays.filter((host) => survey.wantsStray?.(host)),
+    unlistedHosts.filter((host) => survey.wantsUnlisted?.(host)),
     true,
   );
   markSuperseded(all());
-  access.rest();
+  access.closeTunnels();
   return observed;
 }

@@ -1,13 +1,11 @@
 import type { Problem } from '../base/errors.js';
 import type { Host } from '../cluster/settings.js';
+import type { Finding } from '../diagnosis/rule.js';
 import type { Taint } from '../kube/objects.js';
 import type { EtcdRoute } from './access.js';
-import type { Holdings } from './holdings.js';
-import type { CalicoNode, CalicoState } from './calico.js';
-import type { AddonState } from './addons.js';
 import type { Facts } from './facts.js';
+import type { Holdings } from './holdings.js';
 import type { ControlPlaneRecord, EncryptionKey } from './records.js';
-import type { Vitals } from './vitals.js';
 
 export type Health = 'healthy' | 'unhealthy' | 'unknown';
 
@@ -15,7 +13,7 @@ export type Health = 'healthy' | 'unhealthy' | 'unknown';
 export interface HostObservation {
   host: Host;
   /** The cluster has it, and the file does not. */
-  stray?: boolean;
+  unlisted?: boolean;
   facts?: Facts;
   problem?: Problem;
   /** Of its own API server. */
@@ -44,9 +42,9 @@ export interface NodeState {
   cordoned: boolean;
   cordonedByUs: boolean;
   labels: Record<string, string>;
+  annotations?: Record<string, string>;
   taints: Taint[];
   managed?: Managed;
-  calico?: CalicoNode;
 }
 
 /** A disruption budget that allows no eviction although all of its pods are healthy. */
@@ -61,10 +59,10 @@ export interface EditedConfigs {
   kubelet?: unknown;
 }
 
+/** A feature declares its own fields in its own folder. */
 export interface ClusterState {
   editedConfigs?: EditedConfigs;
   nodes: Map<string, NodeState>;
-  addons?: Map<string, AddonState>;
   /** What was last uploaded for kubeadm. */
   uploaded?: ControlPlaneRecord;
   /** The key with which every secret was last rewritten. */
@@ -75,9 +73,6 @@ export interface ClusterState {
   dns?: { inputs?: string; available: number; corefile?: string };
   /** The addresses, by name, of etcd hosts whose removal is unfinished. */
   leaving?: Record<string, string>;
-  bridgeRole: boolean;
-  /** Absent until Kubewright has begun to install it. */
-  calico?: CalicoState;
   /** Join tokens that a run left behind. */
   tokens: string[];
   budgets: BlockingBudget[];
@@ -120,6 +115,22 @@ export interface EtcdState {
   /** Without a quorum: how many log entries the member on each host has applied, if it runs. */
   applied?: Map<string, number>;
   problem?: Problem;
+}
+
+/** A pod that does not run, with the log or the event that may say why. */
+export interface FailingPod {
+  pod: string;
+  node: string;
+  trouble: 'crash' | 'image' | 'sandbox';
+  text: string;
+}
+
+/** How well a cluster works, as far as looking can tell. */
+export interface Vitals {
+  findings: Finding[];
+  failingPods: FailingPod[];
+  /** By the name of a node or of a leader's lease: its age by this machine's clock, and how long it is to last. */
+  leases: Map<string, { ageMs: number; durationMs: number }>;
 }
 
 export interface Observed {

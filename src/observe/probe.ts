@@ -148,7 +148,7 @@ export function parseProbe(output: string, receivedAt: number): Facts {
     confirmedControlPlane,
     etcdData: report.has('etcd-data'),
     installed,
-    staged: report.all('staged'),
+    storedPrograms: report.all('staged'),
     images: report.lines('images'),
     manifests: report.group('generated', (text, name) => ({ generated: text, actual: report.raw(`manifest:${name}`) })),
     editedKubeletConfig: generated === undefined || generated === actual ? undefined : { generated, actual },

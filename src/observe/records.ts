@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { Failure, messageOf } from '../base/errors.js';
 import { RESTORE_RECORD } from '../cluster/layout.js';
-import type { Settings } from '../cluster/settings.js';
+import { POD_NETWORK_PLUGINS } from '../cluster/schema.js';
 
 /** The version of everything under /var/lib/kubewright, and of the ConfigMap kube-system/kubewright. */
 export const RECORD_FORMAT = 1;
@@ -17,35 +17,85 @@ const hostRecord = z.object({
 /** Whose host this is. Written before anything else, and removed last. */
 export type HostRecord = z.output<typeof hostRecord>;
 
-export interface EncryptionKey {
-  provider: 'secretbox' | 'aescbc' | 'aesgcm' | 'identity';
-  name: string;
-}
+const encryptionKey = z.object({ provider: z.enum(['secretbox', 'aescbc', 'aesgcm', 'identity']), name: z.string() });
+
+export type EncryptionKey = z.output<typeof encryptionKey>;
+
+const texts = z.array(z.string());
+const mapping = z.record(z.string(), z.unknown());
+const volume = z.object({
+  name: z.string(),
+  hostPath: z.string(),
+  mountPath: z.string(),
+  readOnly: z.boolean().optional(),
+});
+const staticPod = z
+  .object({ args: z.record(z.string(), z.string()), volumes: z.array(volume) })
+  .partial()
+  .optional();
+
+/** A setting is stored only if it is named here, so a new one cannot slip into the format. */
+export const controlPlaneRecordSchema = z.object({
+  format: z.literal(RECORD_FORMAT),
+  name: z.string(),
+  kubernetes: z.object({
+    version: z.string(),
+    endpoint: z.string().optional(),
+    imageRepository: z.string(),
+    certificateNames: texts.optional(),
+    certificateValidity: z.string().optional(),
+    keyAlgorithm: z.enum(['ECDSA-P256', 'RSA-2048', 'RSA-3072', 'RSA-4096']).optional(),
+    featureGates: z.record(z.string(), z.boolean()).optional(),
+    apiServer: staticPod,
+    controllerManager: staticPod,
+    scheduler: staticPod,
+    kubeProxy: z.object({ mode: z.enum(['iptables', 'ipvs', 'nftables', 'none']), config: mapping.optional() }),
+    audit: z
+      .object({
+        enabled: z.boolean(),
+        rules: z.array(mapping),
+        maxAgeDays: z.int(),
+        maxBackups: z.int(),
+        maxSizeMb: z.int(),
+      })
+      .partial()
+      .optional(),
+  }),
+  versions: z.object({
+    containerd: z.string(),
+    runc: z.string(),
+    cniPlugins: z.string(),
+    etcd: z.string(),
+    coredns: z.string(),
+    pause: z.string(),
+  }),
+  network: z.object({
+    plugin: z.enum(POD_NETWORK_PLUGINS),
+    pods: texts,
+    services: texts,
+    nodePrefix: z.int(),
+    nodePrefix6: z.int(),
+    nodePorts: z.string(),
+    dns: z.object({
+      domain: z.string(),
+      upstreams: texts.optional(),
+      corefile: z.string().optional(),
+      imageRepository: z.string().optional(),
+    }),
+  }),
+  etcd: z.object({
+    mode: z.enum(['stacked', 'dedicated', 'external']),
+    prefix: z.string(),
+    endpoints: texts,
+    /** A digest of each file that the API server shows to an external etcd. */
+    credentials: z.object({ ca: z.string(), cert: z.string(), key: z.string() }).partial().optional(),
+  }),
+  /** The first key writes; all of them read. The list is empty when secrets were never encrypted. */
+  keys: z.array(encryptionKey),
+});
 
 /** All that a control plane's configuration is made from. It holds no secret. */
-export interface ControlPlaneRecord {
-  format: typeof RECORD_FORMAT;
-  name: string;
-  kubernetes: Omit<Settings['kubernetes'], 'kubelet' | 'encryption' | 'externalEndpoint'>;
-  versions: Settings['versions'];
-  network: Omit<Settings['network'], 'calico' | 'nodeAddressFrom'>;
-  etcd: Pick<Settings['etcd'], 'mode' | 'prefix'> & {
-    endpoints: string[];
-    /** A digest of each file that the API server shows to an external etcd. */
-    credentials?: { ca?: string; cert?: string; key?: string };
-  };
-  /** The first key writes; all of them read. Empty when secrets were never encrypted. */
-  keys: EncryptionKey[];
-}
-
-const controlPlaneRecord = z.looseObject({
-  format: z.literal(RECORD_FORMAT),
-  kubernetes: z.looseObject({ version: z.string(), kubeProxy: z.looseObject({}) }),
-  versions: z.looseObject({ etcd: z.string() }),
-  network: z.looseObject({ dns: z.looseObject({}) }),
-  etcd: z.looseObject({ endpoints: z.array(z.string()) }),
-  keys: z.array(z.looseObject({})),
-});
+export type ControlPlaneRecord = z.output<typeof controlPlaneRecordSchema>;
 
 const restoreRecord = z.object({
   format: z.literal(RECORD_FORMAT),
@@ -92,7 +142,7 @@ export function parseHostRecord(text: string): HostRecord {
 }
 
 export function parseControlPlaneRecord(text: string, place: string): ControlPlaneRecord {
-  return parseRecord(controlPlaneRecord, text, place) as unknown as ControlPlaneRecord;
+  return parseRecord(controlPlaneRecordSchema, text, place);
 }
 
 export function parseRestoreRecord(text: string): RestoreRecord {

@@ -5,26 +5,10 @@ import type { Settings } from '../cluster/settings.js';
 import type { Finding } from '../diagnosis/rule.js';
 import type { Kube } from '../kube/client.js';
 import { isStatic, podPath, qualifiedName, SYSTEM, type KubeObject, type Pod } from '../kube/objects.js';
-import type { Access, Place } from './access.js';
+import type { Access, NodeEndpoint } from './access.js';
 import { observeCoreAddons } from './core-addons.js';
-import type { NodeState } from './observed.js';
+import type { FailingPod, NodeState, Vitals } from './observed.js';
 import { observeApiServices, observeWebhooks } from './webhooks.js';
-
-/** A pod that does not run, with the log or the event that may say why. */
-export interface Casualty {
-  pod: string;
-  node: string;
-  trouble: 'crash' | 'image' | 'sandbox';
-  text: string;
-}
-
-/** How well a cluster works, as far as looking can tell. */
-export interface Vitals {
-  findings: Finding[];
-  casualties: Casualty[];
-  /** By the name of a node or of a leader's lease: its age by this machine's clock, and how long it is to last. */
-  leases: Map<string, { ageMs: number; durationMs: number }>;
-}
 
 export interface SigningRequest extends KubeObject {
   spec: { username: string; request: string };
@@ -33,7 +17,7 @@ export interface SigningRequest extends KubeObject {
 
 export const SIGNING_REQUESTS = '/apis/certificates.k8s.io/v1/certificatesigningrequests';
 /** More than this of one trouble have one cause. */
-const MOST_CASUALTIES = 5;
+const MOST_FAILING_PODS = 5;
 const RECENT_MS = 300_000;
 
 async function leasesOf(kube: Kube): Promise<Vitals['leases']> {
@@ -65,7 +49,7 @@ export async function pendingServingRequests(kube: Kube): Promise<Map<string, Si
   return new Map([...newest].filter(([, { status }]) => !status.conditions?.length));
 }
 
-async function failingSystemPods(kube: Kube): Promise<Casualty[]> {
+async function failingSystemPods(kube: Kube): Promise<FailingPod[]> {
   const failing: [Pod, string, string, string][] = [];
   for await (const page of kube.pages<Pod>(`${SYSTEM}/pods`)) {
     // The host itself says more of a static pod.
@@ -81,7 +65,7 @@ async function failingSystemPods(kube: Kube): Promise<Casualty[]> {
     }
   }
   return Promise.all(
-    failing.slice(0, MOST_CASUALTIES).map(async ([pod, container, reason, message]): Promise<Casualty> => {
+    failing.slice(0, MOST_FAILING_PODS).map(async ([pod, container, reason, message]): Promise<FailingPod> => {
       const about = { pod: qualifiedName(pod), node: pod.spec.nodeName ?? '' };
       if (reason.includes('Image')) return { ...about, trouble: 'image', text: message };
       const path = `${podPath(pod)}/log?container=${container}&tailLines=100`;
@@ -91,7 +75,7 @@ async function failingSystemPods(kube: Kube): Promise<Casualty[]> {
   );
 }
 
-async function failingSandboxes(kube: Kube): Promise<Casualty[]> {
+async function failingSandboxes(kube: Kube): Promise<FailingPod[]> {
   interface Event {
     involvedObject: { name: string; namespace: string };
     source: { host?: string };
@@ -102,15 +86,15 @@ async function failingSandboxes(kube: Kube): Promise<Casualty[]> {
   const recent = events
     .filter(({ lastTimestamp }) => Date.now() - Date.parse(lastTimestamp) < RECENT_MS)
     .sort((left, right) => Date.parse(left.lastTimestamp) - Date.parse(right.lastTimestamp));
-  const newest = [...new Map(recent.map((event) => [event.source.host ?? '', event]))].slice(0, MOST_CASUALTIES);
-  const casualties = newest.map(async ([node, { involvedObject: metadata, message }]): Promise<Casualty[]> => {
+  const newest = [...new Map(recent.map((event) => [event.source.host ?? '', event]))].slice(0, MOST_FAILING_PODS);
+  const failingPods = newest.map(async ([node, { involvedObject: metadata, message }]): Promise<FailingPod[]> => {
     const pod = await kube.get<Pod>(podPath({ metadata }));
     // A pod that asks for a runtime or a network of its own may be the only one that fails.
     const isSpecial = pod?.spec.runtimeClassName ?? pod?.metadata.annotations?.['k8s.v1.cni.cncf.io/networks'];
     const waits = pod?.status.phase === 'Pending' && !pod.status.podIPs && isSpecial === undefined;
     return waits ? [{ pod: qualifiedName(pod), node, trouble: 'sandbox', text: message }] : [];
   });
-  return (await Promise.all(casualties)).flat();
+  return (await Promise.all(failingPods)).flat();
 }
 
 export function kubeletPort({ kubernetes }: Settings): number {
@@ -130,7 +114,7 @@ async function unreachableKubelets(access: Access, from: string, nodes: NodeStat
 
 export async function observeVitals(
   access: Access,
-  servers: Place[],
+  servers: NodeEndpoint[],
   nodes: Map<string, NodeState>,
   settings: Settings,
 ): Promise<Vitals> {
@@ -150,7 +134,7 @@ export async function observeVitals(
   ]);
   return {
     leases,
-    casualties: [...crashes, ...sandboxes],
+    failingPods: [...crashes, ...sandboxes],
     findings: [
       ...core.map((finding) => (finding.kind === 'role-missing' ? { ...finding, host: from } : finding)),
       ...findings.flat(),

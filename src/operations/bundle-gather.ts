@@ -10,10 +10,10 @@ import { fullNames } from '../bundle/reference.js';
 import { Registries } from '../bundle/registries.js';
 import { milliseconds } from '../cluster/fields.js';
 import type { Settings } from '../cluster/settings.js';
-import { imageInputs } from '../components/workload-images.js';
-import type { Contents } from '../plan/bundle-contents.js';
+import { addonImageUses, localAddons, type LocalAddon } from '../features/addons/render.js';
+import { imageInputs } from '../features/addons/workload-images.js';
+import type { Contents } from '../features/images/bundle/contents.js';
 import { retrying } from '../runner/retry.js';
-import { addonImageUses, localAddons, type LocalAddon } from './bundle-addons.js';
 
 const AT_ONCE = 4;
 /** Progress is told by the thing, not by the byte. */

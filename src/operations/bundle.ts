@@ -7,7 +7,7 @@ import type { BundleIndex } from '../bundle/format.js';
 import { unwritable, writeBundle } from '../bundle/write.js';
 import type { Cluster } from '../cluster/cluster.js';
 import { settingsOf } from '../cluster/settings.js';
-import { contentsOf, type Contents } from '../plan/bundle-contents.js';
+import { contentsOf, type Contents } from '../features/images/bundle/contents.js';
 import { Gatherer, type GatherOptions } from './bundle-gather.js';
 
 export interface BundleOptions extends GatherOptions {

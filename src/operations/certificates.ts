@@ -1,7 +1,7 @@
 import type { Cluster } from '../cluster/cluster.js';
-import { foreignHosts } from '../plan/ownership.js';
-import { certificatesOf, expiryProblems, isExpiring } from '../plan/recovery/expiry.js';
-import { worldOf } from '../plan/world.js';
+import { planInputs } from '../flows/plan-inputs.js';
+import { certificatesOf, expiryProblems, isExpiring } from '../planning/safety/certificate-expiry.js';
+import { foreignHosts } from '../planning/safety/ownership.js';
 import { withSession } from './session.js';
 import type { CertificateReport, ConnectOptions } from './types.js';
 
@@ -12,9 +12,9 @@ export function checkCertificates(
   options: ConnectOptions = {},
 ): Promise<CertificateReport> {
   return withSession(cluster, options, async (session) => {
-    const world = worldOf(cluster, await session.observe({ action: 'apply' }), session.materials, undefined);
-    const held = certificatesOf(world);
-    const unknown = [...world.hosts.flatMap(({ problem }) => problem ?? []), ...foreignHosts(world)];
+    const inputs = planInputs(cluster, await session.observe({ action: 'apply' }), session.localFiles, undefined);
+    const held = certificatesOf(inputs);
+    const unknown = [...inputs.hosts.flatMap(({ problem }) => problem ?? []), ...foreignHosts(inputs)];
     const none = {
       code: 'no-cluster',
       message: 'No host of the file has a certificate.',
@@ -25,9 +25,10 @@ export function checkCertificates(
         host: each.host,
         path: each.path,
         expires: new Date(each.notAfter).toISOString(),
-        state: each.notAfter <= world.observed.time ? 'expired' : isExpiring(world, each, days) ? 'expiring' : 'valid',
+        state:
+          each.notAfter <= inputs.observed.time ? 'expired' : isExpiring(inputs, each, days) ? 'expiring' : 'valid',
       })),
-      problems: [...expiryProblems(world, held, days), ...(held.length + unknown.length > 0 ? unknown : [none])],
+      problems: [...expiryProblems(inputs, held, days), ...(held.length + unknown.length > 0 ? unknown : [none])],
     };
   });
 }

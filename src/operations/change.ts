@@ -1,11 +1,11 @@
-import { ArtifactStore } from '../artifacts/store.js';
 import { Refusal, type Problem } from '../base/errors.js';
-import { BundleStore } from '../bundle/store.js';
 import type { Cluster } from '../cluster/cluster.js';
 import { milliseconds } from '../cluster/fields.js';
+import { imageSourceOf } from '../features/images/index.js';
+import { podNetworkOf } from '../features/network/index.js';
 import { isProbed } from '../observe/hosts.js';
-import type { Intent } from '../plan/intent.js';
-import type { Plan } from '../plan/plan.js';
+import type { Intent } from '../planning/intent.js';
+import type { Plan } from '../planning/plan.js';
 import { now, type RunResult } from '../runner/events.js';
 import { runSteps } from '../runner/run.js';
 import { describeStep } from '../runner/step.js';
@@ -20,8 +20,8 @@ const MOST_ROUNDS = 4;
 /** After a longer wait for an answer, the cluster is looked at again. */
 const FRESH_MS = 2000;
 
-function previewOf({ steps, refusedSteps, problems, warnings, losses }: Plan): Preview {
-  return { steps: steps.map(describeStep), refusedSteps, problems, warnings, losses };
+function previewOf({ steps, refusedSteps, problems, warnings, losses, install }: Plan): Preview {
+  return { steps: steps.map(describeStep), refusedSteps, problems, warnings, losses, ...(install && { install }) };
 }
 
 /** Observes and plans, and changes nothing. */
@@ -74,13 +74,13 @@ async function execute(session: Session, locks: Locks, plan: Plan): Promise<RunR
   const { access, concurrency, options } = session;
   const { settings, etcdRoutes } = plan;
   const emit = options.onEvent ?? ((): void => undefined);
-  const { bundle } = session.materials;
-  const store = bundle ? new BundleStore(bundle) : new ArtifactStore(settings);
+  const store = imageSourceOf(session.localFiles).openStore(settings);
   const tools = {
     settings,
     access,
     store,
     etcdRoutes,
+    networkAgent: podNetworkOf(settings).agent,
     kube: access.kube(plan.apiServers),
     writer: (host: string) => locks.writer(host),
   };
@@ -94,7 +94,7 @@ async function execute(session: Session, locks: Locks, plan: Plan): Promise<RunR
       retryDeadlineMs: milliseconds(settings.timeouts.retry),
     });
   } finally {
-    access.rest();
+    access.closeTunnels();
     await store.close();
   }
 }

@@ -1,26 +1,30 @@
 import { attempt, Failure, Refusal, type Problem } from '../base/errors.js';
 import type { Cluster } from '../cluster/cluster.js';
 import { isNode } from '../cluster/settings.js';
-import { controlPlanesOf, isJoined, placeOfMachine, worldOf, type World } from '../plan/world.js';
+import { podNetworkOf } from '../features/network/index.js';
+import { planInputs } from '../flows/plan-inputs.js';
+import type { PlanInputs } from '../planning/inputs.js';
+import { controlPlanesOf, endpointOf, isJoined } from '../planning/members.js';
 import { prove } from '../procedures/check/prove.js';
 import { retrying } from '../runner/retry.js';
 import { withSession, type Session } from './session.js';
-import { ailmentsOf } from './status.js';
+import { healthProblemsOf } from './status.js';
 import type { CheckOptions, CheckReport } from './types.js';
 
 const PATIENCE_MS = 45_000;
 /** A busy API server may turn a request away. */
 const HICCUP_MS = 10_000;
 
-async function proofProblems({ access, options }: Session, world: World, subjects: string[]): Promise<Problem[]> {
-  const { observed, settings, machines } = world;
+async function proofProblems({ access, options }: Session, inputs: PlanInputs, subjects: string[]): Promise<Problem[]> {
+  const { observed, settings, machines } = inputs;
   const { signal = new AbortController().signal, onEvent } = options;
-  const servers = controlPlanesOf(world).filter(({ name }) => observed.hosts.get(name)?.api?.health === 'healthy');
+  const servers = controlPlanesOf(inputs).filter(({ name }) => observed.hosts.get(name)?.api?.health === 'healthy');
   const witness = servers.find(
     ({ name }) => !subjects.includes(name) && observed.cluster?.nodes.get(name)?.ready,
   )?.name;
   const checker = {
-    ...{ settings, access, signal, kube: access.kube(servers.map(placeOfMachine)) },
+    ...{ settings, access, signal, kube: access.kube(servers.map(endpointOf)) },
+    networkAgent: podNetworkOf(settings).agent,
     log: (text: string): void => onEvent?.({ type: 'notice', time: new Date().toISOString(), text: text.trim() }),
     activity: (): void => undefined,
   };
@@ -35,21 +39,21 @@ export function check(cluster: Cluster, options: CheckOptions = {}): Promise<Che
     const intent = { action: 'apply', limit: options.limit } as const;
     const limit = session.limitOf(intent);
     const observed = await session.observe(intent, limit);
-    const world = worldOf(cluster, observed, session.materials, limit);
-    const seen = ailmentsOf(world).filter(({ host }) => host === undefined || (limit?.has(host) ?? true));
-    if (!world.running && seen.length === 0)
+    const inputs = planInputs(cluster, observed, session.localFiles, limit);
+    const seen = healthProblemsOf(inputs).filter(({ host }) => host === undefined || (limit?.has(host) ?? true));
+    if (!inputs.running && seen.length === 0)
       throw new Refusal([
         { code: 'no-cluster', message: 'There is no cluster to check.', next: 'Run kubewright apply.' },
       ]);
-    const subjects = world.machines
-      .filter((machine) => world.inLimit(machine.name) && isNode(machine) && isJoined(world, machine))
+    const subjects = inputs.machines
+      .filter((machine) => inputs.inLimit(machine.name) && isNode(machine) && isJoined(inputs, machine))
       .map(({ name }) => name)
       .filter(
         (name) =>
           observed.cluster?.nodes.get(name)?.ready &&
           !seen.some(({ host, code }) => host === name && code === 'service-unhealthy'),
       );
-    const proved = subjects.length > 0 ? await proofProblems(session, world, subjects) : [];
+    const proved = subjects.length > 0 ? await proofProblems(session, inputs, subjects) : [];
     const isRepeat = ({ host, code }: Problem): boolean =>
       proved.some((each) => each.host === host && each.code === code);
     const isUnknown = ({ code }: Problem): boolean => code === 'check-failed';
@@ -58,9 +62,9 @@ export function check(cluster: Cluster, options: CheckOptions = {}): Promise<Che
       ...seen.filter((each) => !isRepeat(each)),
       ...proved.filter(isUnknown),
     ];
-    const nodes = world.settings.hosts.filter((host) => isNode(host) && world.inLimit(host.name));
+    const nodes = inputs.settings.hosts.filter((host) => isNode(host) && inputs.inLimit(host.name));
     return {
-      name: world.settings.name,
+      name: inputs.settings.name,
       ok: problems.length === 0,
       nodes: nodes.map(({ name }) => ({ name, tried: subjects.includes(name) })),
       problems,

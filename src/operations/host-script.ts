@@ -2,8 +2,8 @@ import { Failure, Refusal } from '../base/errors.js';
 import { lastLines } from '../base/shell.js';
 import type { Cluster } from '../cluster/cluster.js';
 import { milliseconds } from '../cluster/fields.js';
-import { foreignCluster } from '../plan/ownership.js';
-import { worldOf } from '../plan/world.js';
+import { planInputs } from '../flows/plan-inputs.js';
+import { foreignCluster } from '../planning/safety/ownership.js';
 import { now, type RunResult } from '../runner/events.js';
 import { runSteps } from '../runner/run.js';
 import { describeStep, type Reporter, type Step } from '../runner/step.js';
@@ -23,12 +23,17 @@ export interface HostScript {
 export function runOnHosts(cluster: Cluster, task: HostScript, options: ConnectOptions): Promise<RunResult> {
   return withSession(cluster, options, async (session) => {
     const limit = session.limitOf({ action: 'apply', limit: task.limit });
-    const world = worldOf(cluster, await session.observe({ action: 'apply' }, limit), session.materials, undefined);
+    const inputs = planInputs(
+      cluster,
+      await session.observe({ action: 'apply' }, limit),
+      session.localFiles,
+      undefined,
+    );
     const isChosen = (name: string): boolean => limit?.has(name) ?? true;
-    const machines = world.machines.filter(({ name }) => isChosen(name));
+    const machines = inputs.machines.filter(({ name }) => isChosen(name));
     const problems = [
-      ...world.hosts.flatMap(({ host, problem }) => (problem && isChosen(host.name) ? problem : [])),
-      ...machines.flatMap((machine) => foreignCluster(world, machine) ?? []),
+      ...inputs.hosts.flatMap(({ host, problem }) => (problem && isChosen(host.name) ? problem : [])),
+      ...machines.flatMap((machine) => foreignCluster(inputs, machine) ?? []),
     ];
     if (problems.length > 0) throw new Refusal(problems);
 
@@ -46,7 +51,7 @@ export function runOnHosts(cluster: Cluster, task: HostScript, options: ConnectO
         if (status === 0) return;
         const evidence = lastLines(stderr || stdout);
         const message = `${task.name} failed: ${evidence.at(-1) ?? `exit status ${status}`}`;
-        throw new Failure({ code: 'preparation-failed', host, message, evidence, next: 'Mend it, and try again.' });
+        throw new Failure({ code: 'preparation-failed', host, message, evidence, next: 'Fix it, and try again.' });
       },
     }));
     const emit = options.onEvent ?? ((): void => undefined);
@@ -58,7 +63,7 @@ export function runOnHosts(cluster: Cluster, task: HostScript, options: ConnectO
         emit,
         concurrency: session.concurrency,
         signal: options.signal ?? new AbortController().signal,
-        retryDeadlineMs: milliseconds(world.settings.timeouts.retry),
+        retryDeadlineMs: milliseconds(inputs.settings.timeouts.retry),
       });
     } finally {
       await locks.release();

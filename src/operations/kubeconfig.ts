@@ -7,9 +7,10 @@ import type { Cluster } from '../cluster/cluster.js';
 import { API_PORT } from '../cluster/layout.js';
 import type { Settings } from '../cluster/settings.js';
 import { apiEndpoint, type Machine } from '../components/machine.js';
-import { foreignCluster, foreignHosts } from '../plan/ownership.js';
-import { apiUnavailable } from '../plan/remove.js';
-import { controlPlanesOf, worldOf } from '../plan/world.js';
+import { planInputs } from '../flows/plan-inputs.js';
+import { controlPlanesOf } from '../planning/members.js';
+import { foreignCluster, foreignHosts } from '../planning/safety/ownership.js';
+import { apiUnavailable } from '../planning/unavailable.js';
 import { withSession } from './session.js';
 import type { ConnectOptions } from './types.js';
 
@@ -30,25 +31,27 @@ function serverOf({ kubernetes, ssh }: Settings, machine: Machine): Record<strin
 export function kubeconfig(cluster: Cluster, options: ConnectOptions = {}): Promise<string> {
   return withSession(cluster, options, async (session) => {
     const observed = await session.observe({ action: 'apply' }, new Set());
-    const world = worldOf(cluster, observed, session.materials, undefined);
-    const ours = controlPlanesOf(world).filter((machine) => !foreignCluster(world, machine));
+    const inputs = planInputs(cluster, observed, session.localFiles, undefined);
+    const ours = controlPlanesOf(inputs).filter((machine) => !foreignCluster(inputs, machine));
     const machine = ours.find(({ name }) => observed.hosts.get(name)?.api?.health === 'healthy');
     if (!machine) {
-      const reasons = [...world.hosts.flatMap(({ problem }) => problem ?? []), ...foreignHosts(world)];
+      const reasons = [...inputs.hosts.flatMap(({ problem }) => problem ?? []), ...foreignHosts(inputs)];
       const absent = {
         code: 'no-cluster',
         message: 'No control plane of the file has this cluster.',
         next: 'Run kubewright apply.',
       };
-      throw new Refusal(ours.length > 0 ? [apiUnavailable(world)] : reasons.length > 0 ? reasons : [absent]);
+      throw new Refusal(ours.length > 0 ? [apiUnavailable(inputs)] : reasons.length > 0 ? reasons : [absent]);
     }
     const { ca, cert, key } = await session.access.adminCredentials(machine.name);
-    const { name } = world.settings;
+    const { name } = inputs.settings;
     const user = `${name}-admin`;
     const config = {
       apiVersion: 'v1',
       kind: 'Config',
-      clusters: [{ name, cluster: { ...serverOf(world.settings, machine), 'certificate-authority-data': base64(ca) } }],
+      clusters: [
+        { name, cluster: { ...serverOf(inputs.settings, machine), 'certificate-authority-data': base64(ca) } },
+      ],
       users: [{ name: user, user: { 'client-certificate-data': base64(cert), 'client-key-data': base64(key) } }],
       contexts: [{ name, context: { cluster: name, user } }],
       'current-context': name,

@@ -1,8 +1,8 @@
 import type { Problem } from '../base/errors.js';
-import { foreignCluster } from '../plan/ownership.js';
-import { certificatesOf, expiryProblems } from '../plan/recovery/expiry.js';
-import { disasters, restoreUnfinished, unfinishedRestore } from '../plan/recovery/state.js';
-import type { World } from '../plan/world.js';
+import type { PlanInputs } from '../planning/inputs.js';
+import { certificatesOf, expiryProblems } from '../planning/safety/certificate-expiry.js';
+import { foreignCluster } from '../planning/safety/ownership.js';
+import { recoveryBlockers, restoreUnfinished, unfinishedRestore } from '../planning/safety/recovery-state.js';
 import type { Status } from './types.js';
 
 interface RecoveryStatus extends Pick<Status, 'nearestExpiry' | 'lastBackup'> {
@@ -12,9 +12,9 @@ interface RecoveryStatus extends Pick<Status, 'nearestExpiry' | 'lastBackup'> {
 }
 
 /** Certificates, backups and restores. */
-export function recoveryStatus(world: World): RecoveryStatus {
-  const ours = world.machines.filter((machine) => !foreignCluster(world, machine));
-  const held = certificatesOf(world);
+export function recoveryStatus(inputs: PlanInputs): RecoveryStatus {
+  const ours = inputs.machines.filter((machine) => !foreignCluster(inputs, machine));
+  const held = certificatesOf(inputs);
   const [first] = held;
   const [lastBackup = null] = ours
     .flatMap(({ name, facts }) =>
@@ -28,13 +28,13 @@ export function recoveryStatus(world: World): RecoveryStatus {
           code: 'backup-failed',
           host,
           message: `The last scheduled backup failed: ${backupError}`,
-          next: `Mend the cause, then run systemctl start kubewright-backup on ${host}.`,
+          next: `Fix the cause, then run systemctl start kubewright-backup on ${host}.`,
         },
   );
-  const begun = unfinishedRestore(world);
-  const all = [...disasters(world), ...expiryProblems(world, held), ...failed];
+  const begun = unfinishedRestore(inputs);
+  const all = [...recoveryBlockers(inputs), ...expiryProblems(inputs, held), ...failed];
   const isCause = ({ code, host }: Problem): boolean =>
-    host === undefined || (code === 'certificate-expired' && world.observed.cluster === undefined);
+    host === undefined || (code === 'certificate-expired' && inputs.observed.cluster === undefined);
   return {
     nearestExpiry: first ? { host: first.host, path: first.path, time: new Date(first.notAfter).toISOString() } : null,
     lastBackup,

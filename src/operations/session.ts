@@ -6,15 +6,17 @@ import { findHosts } from '../cluster/identity.js';
 import { selectHosts } from '../cluster/patterns.js';
 import { readNamedFile, revealSecret } from '../cluster/secrets.js';
 import { settingsOf, type Host, type Settings } from '../cluster/settings.js';
-import { readAddons } from '../components/addons/contents.js';
-import type { Materials } from '../components/machine.js';
+import type { LocalFiles } from '../components/local-files.js';
+import { readAddons } from '../features/addons/contents.js';
+import { imageSourceOf } from '../features/images/index.js';
+import { observeFeatures } from '../features/index.js';
+import { plan } from '../flows/planner.js';
 import { Access } from '../observe/access.js';
 import { observeHoldings } from '../observe/holdings.js';
 import { observe } from '../observe/observe.js';
 import type { Observed } from '../observe/observed.js';
-import type { Intent } from '../plan/intent.js';
-import { refused, type Plan } from '../plan/plan.js';
-import { plan } from '../plan/planner.js';
+import type { Intent } from '../planning/intent.js';
+import { refused, type Plan } from '../planning/plan.js';
 import { Connections } from '../ssh/connections.js';
 import { targetOf } from '../ssh/target.js';
 import type { ConnectOptions } from './types.js';
@@ -36,7 +38,7 @@ function refusing<T>(work: () => T): T {
   }
 }
 
-function registriesOf({ artifacts }: Settings): Materials['registries'] {
+function registriesOf({ artifacts }: Settings): LocalFiles['registries'] {
   const registries = Object.entries(artifacts?.registries ?? {}).map(([name, { caFile, password }]) => {
     const setting = `artifacts.registries.${name}`;
     return [
@@ -47,7 +49,7 @@ function registriesOf({ artifacts }: Settings): Materials['registries'] {
   return Object.fromEntries(registries);
 }
 
-function materialsOf({ etcd }: Settings): Materials {
+function localFilesOf({ etcd }: Settings): LocalFiles {
   return {
     externalEtcd: {
       ca: read(etcd.caFile, 'etcd.caFile'),
@@ -62,7 +64,7 @@ function materialsOf({ etcd }: Settings): Materials {
 export class Session {
   readonly access: Access;
   readonly concurrency: number;
-  readonly materials: Materials;
+  readonly localFiles: LocalFiles;
   private readonly settings: Settings;
   private gathered?: Promise<void>;
   private rendered?: Promise<Pick<Plan, 'problems' | 'warnings'>>;
@@ -74,14 +76,14 @@ export class Session {
   ) {
     this.settings = settingsOf(cluster);
     this.concurrency = options.concurrency ?? DEFAULT_CONCURRENCY;
-    this.materials = refusing(() => {
+    this.localFiles = refusing(() => {
       if (this.settings.azure) placeOf(this.settings.azure);
       for (const host of this.settings.hosts) targetOf(host, this.settings.ssh, options);
-      return { ...materialsOf(this.settings), addons: readAddons(this.settings) };
+      return { ...localFilesOf(this.settings), addons: readAddons(this.settings) };
     });
     this.access = new Access(
       new Connections(milliseconds(this.settings.timeouts.connect)),
-      this.materials.externalEtcd,
+      this.localFiles.externalEtcd,
     );
   }
 
@@ -93,7 +95,7 @@ export class Session {
   observe(intent: Intent, limit?: Set<string>): Promise<Observed> {
     const { settings, concurrency } = this;
     const named = intent.action === 'remove' ? intent.hosts : intent.action === 'recover' ? intent.lost : [];
-    const wantsStray = (host: Host): boolean =>
+    const wantsUnlisted = (host: Host): boolean =>
       named.some((reference) => findHosts([host], reference).length > 0) ||
       (intent.action === 'apply' && intent.prune === true && !limit);
     return observe(this.access, {
@@ -101,7 +103,8 @@ export class Session {
       settings,
       concurrency,
       limit,
-      wantsStray,
+      wantsUnlisted,
+      observeFeatures,
       vitals: intent.action === 'apply',
       wipeEtcd: 'wipeEtcd' in intent && intent.wipeEtcd,
     });
@@ -125,10 +128,10 @@ export class Session {
     const { settings, options } = this;
     const { action } = intent;
     // Commands that install nothing work without the registries' passwords.
-    if (INSTALLING.includes(action)) this.materials.registries = refusing(() => registriesOf(settings));
+    if (INSTALLING.includes(action)) this.localFiles.registries = refusing(() => registriesOf(settings));
     const bundle = INSTALLING.includes(action) ? settings.artifacts?.bundle : undefined;
     if (bundle !== undefined)
-      this.materials.bundle = await (await import('./bundle.js')).openBundle(bundle, options.signal);
+      this.localFiles.bundle = await (await import('./bundle.js')).openBundle(bundle, options.signal);
     const mayEncrypt = action === 'apply' || action === 'reset';
     if (
       action !== 'backup' &&
@@ -136,17 +139,18 @@ export class Session {
       !(mayEncrypt && (settings.etcd.backup ?? options.backupPassword))
     )
       return;
-    const { backupMaterials } = await import('./backup-materials.js');
-    const found = await attempt(backupMaterials(intent, settings, options.backupPassword));
+    const { backupFiles } = await import('./backup-files.js');
+    const found = await attempt(backupFiles(intent, settings, options.backupPassword));
     if (found instanceof Failure) throw new Refusal([found.problem]);
-    Object.assign(this.materials, found);
+    Object.assign(this.localFiles, found);
   }
 
   async plan(intent: Intent, observed: Observed): Promise<Plan> {
     const planned = await this.planWithLosses(intent, observed);
     if (planned.charts.length === 0 || planned.problems.length > 0) return planned;
-    const { problems, warnings } = await (this.rendered ??= import('./trial-render.js').then(({ trialRender }) =>
-      trialRender(planned, this.materials, this.options.signal),
+    const { problems, warnings } = await (this.rendered ??= import('../features/addons/trial-render.js').then(
+      ({ trialRender }) =>
+        trialRender(planned, imageSourceOf(this.localFiles).openStore(planned.settings), this.options.signal),
     ));
     const warned = { ...planned, warnings: [...planned.warnings, ...warnings] };
     return problems.length > 0 ? refused(warned, problems) : warned;
@@ -154,7 +158,7 @@ export class Session {
 
   /** Pods and volumes are many, so they are read only once a plan is known to empty nodes, which is then made again. */
   private async planWithLosses(intent: Intent, observed: Observed): Promise<Plan> {
-    const request = { intent, limit: this.limitOf(intent), materials: this.materials };
+    const request = { intent, limit: this.limitOf(intent), localFiles: this.localFiles };
     const first = plan(this.cluster, observed, request);
     if (first.vacated.length === 0 || first.problems.length > 0) return first;
     const holdings = await attempt(observeHoldings(this.access.kube(first.apiServers), first.vacated));
@@ -163,7 +167,7 @@ export class Session {
   }
 
   close(): void {
-    this.access.rest();
+    this.access.closeTunnels();
     this.access.connections.close();
   }
 }

@@ -1,18 +1,19 @@
 import type { Problem } from '../base/errors.js';
-import { isNode } from '../cluster/settings.js';
+import { installsPodNetwork, isNode } from '../cluster/settings.js';
 import type { Machine } from '../components/machine.js';
 import { causesOf, crashProblem, isHarmful } from '../diagnosis/causes.js';
 import { APPLY } from '../diagnosis/rule.js';
-import { casualtyProblem } from '../observe/ailments.js';
+import { podNetworkOf } from '../features/network/index.js';
+import { controlPlaneUnhealthyReason } from '../flows/apply/repair-control-plane.js';
+import { failingPodProblem } from '../observe/health-findings.js';
 import type { HostObservation } from '../observe/observed.js';
-import { calicoAilments } from '../plan/calico-status.js';
-import { controlPlaneAilment } from '../plan/repair.js';
-import { etcdUnavailable } from '../plan/wipe.js';
-import { controlPlanesOf, type World } from '../plan/world.js';
+import type { PlanInputs } from '../planning/inputs.js';
+import { controlPlanesOf } from '../planning/members.js';
+import { etcdUnavailable } from '../planning/unavailable.js';
 import { isWorking } from '../procedures/health.js';
 
 /** A symptom gives way to a cause that was found on its host, or for the whole cluster. */
-function isExplained({ findings }: World, host: string | undefined): boolean {
+function isExplained({ findings }: PlanInputs, host: string | undefined): boolean {
   return (
     causesOf(
       findings.filter((finding) => finding.host === host),
@@ -36,50 +37,52 @@ function stoppedUnits({ name: host, facts }: Pick<Machine, 'name' | 'facts'>): P
 }
 
 function hostSymptoms(
-  world: World,
-  { host: { name: host, roles }, facts, problem, stray }: HostObservation,
+  inputs: PlanInputs,
+  { host: { name: host, roles }, facts, problem, unlisted }: HostObservation,
 ): Problem[] {
-  const node = world.observed.cluster?.nodes.get(host);
+  const node = inputs.observed.cluster?.nodes.get(host);
   if (problem) return [problem];
-  if (stray || !facts || facts.superseded || !world.running) return [];
+  if (unlisted || !facts || facts.superseded || !inputs.running) return [];
   if (!facts.record || (isNode({ roles }) && facts.membership !== 'joined')) {
     const state = facts.membership === 'none' ? 'is in the file and not in the cluster' : 'has joined only in part';
     return [{ code: 'not-installed', host, message: `${host} ${state}.`, next: APPLY }];
   }
-  if (isExplained(world, host)) return [];
+  if (isExplained(inputs, host)) return [];
   const stopped = stoppedUnits({ name: host, facts });
-  if (stopped.length > 0 || !world.observed.cluster || !isNode({ roles })) return stopped;
-  if (node && isWorking(node, world.settings.network.plugin)) return [];
-  if (isExplained(world, undefined) || world.findings.some((finding) => finding.host === host && isHarmful(finding)))
+  if (stopped.length > 0 || !inputs.observed.cluster || !isNode({ roles })) return stopped;
+  if (node && isWorking(node, inputs.settings.network.plugin)) return [];
+  if (isExplained(inputs, undefined) || inputs.findings.some((finding) => finding.host === host && isHarmful(finding)))
     return [];
   const message = `The node is not Ready: ${node?.reason ?? 'it is not registered'}`;
   return [{ code: 'node-not-ready', host, message, next: APPLY }];
 }
 
-function controlPlaneSymptoms(world: World, machine: Machine): Problem[] {
+function controlPlaneSymptoms(inputs: PlanInputs, machine: Machine): Problem[] {
   const { name: host, facts } = machine;
-  const ailment = controlPlaneAilment(world, machine);
-  if (ailment === undefined || isExplained(world, host) || isExplained(world, undefined)) return [];
+  const unhealthyReason = controlPlaneUnhealthyReason(inputs, machine);
+  if (unhealthyReason === undefined || isExplained(inputs, host) || isExplained(inputs, undefined)) return [];
   const symptom = { code: 'control-plane-unhealthy', host, next: APPLY };
-  const pod = ailment.split(' ')[0] ?? '';
+  const pod = unhealthyReason.split(' ')[0] ?? '';
   const manifest = Object.entries(facts.manifests).find(([name]) => name === pod)?.[1];
   if (manifest && manifest.actual !== manifest.generated)
     return [
       {
         ...symptom,
-        message: `On ${host}, ${ailment}: its manifest ${manifest.actual === undefined ? 'is missing' : 'was changed by hand'}.`,
+        message: `On ${host}, ${unhealthyReason}: its manifest ${manifest.actual === undefined ? 'is missing' : 'was changed by hand'}.`,
       },
     ];
   const log = facts.evidence?.logs[pod];
   return [
-    log ? crashProblem(symptom, `On ${host}, ${ailment}`, log) : { ...symptom, message: `On ${host}, ${ailment}.` },
+    log
+      ? crashProblem(symptom, `On ${host}, ${unhealthyReason}`, log)
+      : { ...symptom, message: `On ${host}, ${unhealthyReason}.` },
   ];
 }
 
-function etcdSymptoms(world: World): Problem[] {
-  const { observed, settings } = world;
+function etcdSymptoms(inputs: PlanInputs): Problem[] {
+  const { observed, settings } = inputs;
   if (observed.etcd.health !== 'healthy')
-    return controlPlanesOf(world).some(({ name }) => isExplained(world, name)) ? [] : [etcdUnavailable(world)];
+    return controlPlanesOf(inputs).some(({ name }) => isExplained(inputs, name)) ? [] : [etcdUnavailable(inputs)];
   return observed.etcd.members
     .filter(({ health }) => health !== 'healthy' && settings.etcd.mode !== 'external')
     .map(({ name, address }) => name || address)
@@ -91,36 +94,38 @@ function etcdSymptoms(world: World): Problem[] {
     }));
 }
 
-export function clusterSymptoms(world: World): Problem[] {
-  const { observed, running, settings, findings } = world;
+export function clusterSymptoms(inputs: PlanInputs): Problem[] {
+  const { observed, running, settings, findings } = inputs;
   if (!running) return [];
-  const casualties = observed.vitals?.casualties ?? [];
-  const isDnsExplained = causesOf(findings, 'dns').length + casualties.length > 0;
-  const dnsDown = observed.cluster && settings.network.plugin !== 'none' && !observed.cluster.dns?.available;
+  const failingPods = observed.vitals?.failingPods ?? [];
+  const isDnsExplained = causesOf(findings, 'dns').length + failingPods.length > 0;
+  const dnsDown = observed.cluster && installsPodNetwork(settings) && !observed.cluster.dns?.available;
   return [
-    ...controlPlanesOf(world).flatMap((machine) => controlPlaneSymptoms(world, machine)),
-    ...etcdSymptoms(world),
-    ...casualties.filter(({ node }) => !isExplained(world, node)).map(casualtyProblem),
-    ...calicoAilments(world),
-    ...(observed.apiProblem && !isExplained(world, undefined) ? [observed.apiProblem] : []),
+    ...controlPlanesOf(inputs).flatMap((machine) => controlPlaneSymptoms(inputs, machine)),
+    ...etcdSymptoms(inputs),
+    ...failingPods.filter(({ node }) => !isExplained(inputs, node)).map(failingPodProblem),
+    ...(podNetworkOf(settings).problems?.(inputs) ?? []),
+    ...(observed.apiProblem && !isExplained(inputs, undefined) ? [observed.apiProblem] : []),
     ...(dnsDown && !isDnsExplained
       ? [{ code: 'workload-not-ready', message: 'No CoreDNS pod is ready.', next: APPLY }]
       : []),
   ];
 }
 
-export function hostsSymptoms(world: World): Problem[] {
-  return world.hosts.flatMap((observation) => hostSymptoms(world, observation));
+export function hostsSymptoms(inputs: PlanInputs): Problem[] {
+  return inputs.hosts.flatMap((observation) => hostSymptoms(inputs, observation));
 }
 
 /** What was found on the cluster's hosts. A closed port needs no word of its own where a rule is known to close it. */
-export function foundCauses(world: World): Problem[] {
-  if (!world.running) return [];
-  const { findings } = world;
+export function foundCauses(inputs: PlanInputs): Problem[] {
+  if (!inputs.running) return [];
+  const { findings } = inputs;
   const isDerived = ({ kind }: { kind: string }): boolean =>
     kind === 'kubelet-unreachable' || (kind.startsWith('stale-') && kind !== 'stale-unit' && kind !== 'stale-pod');
   const roots = findings.filter((finding) => !isDerived(finding));
-  const stopped = new Set(world.machines.filter((machine) => stoppedUnits(machine).length > 0).map(({ name }) => name));
+  const stopped = new Set(
+    inputs.machines.filter((machine) => stoppedUnits(machine).length > 0).map(({ name }) => name),
+  );
   const unexplained = findings
     .filter(isDerived)
     .filter(

@@ -1,8 +1,9 @@
 import type { Problem } from '../base/errors.js';
-import type { Loss } from '../plan/losses.js';
+import type { AddonStatus } from '../features/addons/status.js';
+import type { Loss } from '../planning/loss.js';
 import type { Emit, StepInfo } from '../runner/events.js';
 
-export type { Intent } from '../plan/intent.js';
+export type { Intent } from '../planning/intent.js';
 
 export interface ConnectOptions {
   /** Used for hosts that have no password of their own in the file. */
@@ -27,6 +28,8 @@ export interface Preview {
   warnings: Problem[];
   /** What the steps delete, strand or take out of service. */
   losses: Loss[];
+  /** Whether the steps make a new cluster, or finish an install that an earlier run began. */
+  install?: 'new' | 'resumed';
 }
 
 export interface ChangeOptions extends ConnectOptions {
@@ -35,15 +38,6 @@ export interface ChangeOptions extends ConnectOptions {
 }
 
 export type Health = 'healthy' | 'unhealthy' | 'unknown';
-
-export interface AddonStatus {
-  name: string;
-  namespace: string;
-  /** Ready, NotReady, differs from the file, half installed, not installed, disabled or not in the file. */
-  state: string;
-  chart: string | null;
-  version: string | null;
-}
 
 export interface Status {
   name: string;
@@ -70,7 +64,7 @@ export interface Status {
   nearestExpiry: { host: string; path: string; time: string } | null;
   /** `host` is null for one that `etcd backup` wrote to the machine it ran on. */
   lastBackup: { host: string | null; path: string; time: string } | null;
-  /** Each unhealthy thing, with its cause and the command that mends it. */
+  /** Each unhealthy thing, with its cause and the command that repairs it. */
   problems: Problem[];
 }
 

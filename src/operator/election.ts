@@ -2,9 +2,9 @@ import { randomBytes } from 'node:crypto';
 import { hostname } from 'node:os';
 import { attempt, Failure } from '../base/errors.js';
 import { ApiFailure, Kube } from '../kube/client.js';
-import { Bell, pause } from './client/bell.js';
 import type { ManagementConnection } from './client/connection.js';
 import { Informer } from './client/informer.js';
+import { pause, WakeSignal } from './client/wake-signal.js';
 import { OPERATOR, pathIn } from './resources/names.js';
 import type { Stored } from './resources/schema.js';
 import type { Log } from './settings.js';
@@ -26,7 +26,7 @@ const microseconds = (): string => new Date().toISOString().replace('Z', '000Z')
 export class Election {
   private readonly identity = `${hostname()}_${randomBytes(4).toString('hex')}`;
   private readonly kube: Kube;
-  private readonly bell = new Bell();
+  private readonly wakeSignal = new WakeSignal();
   private readonly leases: Informer<Lease>;
   private changedAt = 0;
   private held?: Lease;
@@ -42,7 +42,7 @@ export class Election {
       query: { fieldSelector: `metadata.name=${OPERATOR}` },
       onChange: () => {
         this.changedAt = performance.now();
-        this.bell.ring();
+        this.wakeSignal.ring();
       },
     });
   }
@@ -52,7 +52,7 @@ export class Election {
   }
 
   watch(signal: AbortSignal): Promise<void> {
-    return this.leases.run(signal, this.log, this.bell.ring);
+    return this.leases.run(signal, this.log, this.wakeSignal.ring);
   }
 
   /** Returns as the leader, or when the signal is aborted. */
@@ -69,7 +69,7 @@ export class Election {
         if (!(failure instanceof ApiFailure && failure.status === 409)) this.log(failure.message);
         wait = RETRY_MS;
       }
-      await this.bell.wait(signal, wait);
+      await this.wakeSignal.wait(signal, wait);
     }
   }
 

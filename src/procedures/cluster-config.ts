@@ -5,21 +5,25 @@ import { storePath } from '../components/component.js';
 import { kubeadmProgram } from '../components/kubelet.js';
 import type { Machine } from '../components/machine.js';
 import { SYSTEM } from '../kube/objects.js';
-import { BRIDGE_ROLE, CLUSTER_RECORD, joinTokens, RBAC } from '../observe/api.js';
+import { CLUSTER_RECORD, joinTokens } from '../observe/api.js';
 import type { ControlPlaneRecord } from '../observe/records.js';
 import { job, type Context } from './context.js';
-import { stage } from './stage.js';
 import { revokeTokens } from './tokens.js';
+import { upload } from './upload.js';
 
 /** A control plane that has the record's settings, and so can run kubeadm for the whole cluster. */
-export interface Speaker {
+export interface KubeadmHost {
   machine: Machine;
   record: ControlPlaneRecord;
 }
 
-export async function kubeadmPhases(context: Context, { machine, record }: Speaker, phases: string[][]): Promise<void> {
+export async function kubeadmPhases(
+  context: Context,
+  { machine, record }: KubeadmHost,
+  phases: string[][],
+): Promise<void> {
   const program = kubeadmProgram(machine, record.kubernetes.version);
-  await stage(context, machine.name, [program]);
+  await upload(context, machine.name, [program]);
   await job(
     context,
     machine.name,
@@ -33,33 +37,14 @@ export async function noteInCluster(context: Context, data: Record<string, strin
 }
 
 /** Stores the settings that joining control planes and upgrading kubelets read. kubeadm init has done so itself. */
-export async function uploadConfig(context: Context, speaker: Speaker, justFounded: boolean): Promise<void> {
-  if (!justFounded) {
+export async function uploadConfig(context: Context, kubeadmHost: KubeadmHost, isNewCluster: boolean): Promise<void> {
+  if (!isNewCluster) {
     // The second phase brings kubeadm's access rules up to date.
-    await kubeadmPhases(context, speaker, [
+    await kubeadmPhases(context, kubeadmHost, [
       ['upload-config', 'all'],
       ['bootstrap-token', '--skip-token-print'],
     ]);
     await revokeTokens(context, await joinTokens(context.kube));
   }
-  await noteInCluster(context, { controlPlane: stableJson(speaker.record) });
-}
-
-/** Lets each node's bridge service watch the other nodes' pod ranges. */
-export async function allowBridge({ kube }: Context): Promise<void> {
-  const [apiGroup, metadata] = ['rbac.authorization.k8s.io', { name: BRIDGE_ROLE }];
-  const apiVersion = `${apiGroup}/v1`;
-  await kube.apply(`${RBAC}/clusterroles`, {
-    apiVersion,
-    kind: 'ClusterRole',
-    metadata,
-    rules: [{ apiGroups: [''], resources: ['nodes'], verbs: ['list', 'watch'] }],
-  });
-  await kube.apply(`${RBAC}/clusterrolebindings`, {
-    apiVersion,
-    kind: 'ClusterRoleBinding',
-    metadata,
-    roleRef: { apiGroup, kind: 'ClusterRole', name: BRIDGE_ROLE },
-    subjects: [{ apiGroup, kind: 'Group', name: 'system:nodes' }],
-  });
+  await noteInCluster(context, { controlPlane: stableJson(kubeadmHost.record) });
 }

@@ -12,12 +12,20 @@ import type { ExecOptions, Output } from '../ssh/shell.js';
 import type { Writer } from '../ssh/writer.js';
 import { scriptFailure } from './script-failure.js';
 
+/** What runs the pod network on each node, and so has the reason when a node lacks one. */
+export interface NetworkAgent {
+  /** A DaemonSet in kube-system, by its label k8s-app. */
+  pods?: { title: string; app: string };
+  unit?: string;
+}
+
 /** What steps work with. None of it carries a value from one step to another. */
 export interface Tools {
   settings: Settings;
   access: Access;
   kube: Kube;
   store: ArtifactStore;
+  networkAgent: NetworkAgent;
   /** The ways to every host that holds, or will hold, an etcd member. */
   etcdRoutes: EtcdRoute[];
   writer: (host: string) => Writer;

@@ -10,10 +10,10 @@ import { job, type Context } from './context.js';
 import { encryptionScript, type KeySources } from './encryption.js';
 import { awaitSafeRestart } from './etcd-members.js';
 import { awaitControlPlane, awaitNode } from './health.js';
-import { kubeletConfigScript, restartsNode, verifyNode, type NodeWork } from './node-update.js';
 import { transact, updateScripts, writeScript } from './install.js';
 import { staticPodsOf } from './join.js';
-import { stage } from './stage.js';
+import { kubeletConfigScript, restartsNode, verifyNode, type NodeWork } from './node-update.js';
+import { upload } from './upload.js';
 
 const KUBELET_KUBECONFIG = '/etc/kubernetes/kubelet.conf';
 
@@ -67,7 +67,7 @@ function switchScript(node: NodeWork | undefined, restart: string, kubeletChange
   return `${kubeletChanges ? 'kw_stop_static_pods\n' : ''}${restart}${restarted}kw_sync_static_pods\n`;
 }
 
-/** Upgrades, reconfigures or mends one control plane, and goes back if it does not come up. */
+/** Upgrades, reconfigures or repairs one control plane, and goes back if it does not come up. */
 export async function rollControlPlane(context: Context, roll: Roll): Promise<void> {
   const { machine, record, change, regenerate, node } = roll;
   const { name: host } = machine;
@@ -75,7 +75,7 @@ export async function rollControlPlane(context: Context, roll: Roll): Promise<vo
   const program = kubeadmProgram(machine, record.kubernetes.version);
   const kubeadm = storePath(program);
   const nodeChanges = node?.changes ?? [];
-  await stage(context, host, [
+  await upload(context, host, [
     ...(regenerate.length > 0 ? [program] : []),
     ...nodeChanges.flatMap(({ programs }) => programs),
   ]);

@@ -3,6 +3,7 @@ import { fingerprint, stableJson } from '../base/digest.js';
 import { Failure } from '../base/errors.js';
 import { sh } from '../base/shell.js';
 import { ANNOTATIONS } from '../cluster/layout.js';
+import { installsPodNetwork } from '../cluster/settings.js';
 import { compareVersions } from '../cluster/versions.js';
 import { storePath } from '../components/component.js';
 import { dnsImage, dnsImageName, type Source } from '../components/images.js';
@@ -11,12 +12,11 @@ import { kubeadmProgram } from '../components/kubelet.js';
 import { isReady, NODES, SYSTEM, type Node, type Pod, type Workload } from '../kube/objects.js';
 import { COREDNS, COREFILE, KUBE_PROXY, nodeState } from '../observe/api.js';
 import type { ControlPlaneRecord } from '../observe/records.js';
+import { kubeadmPhases, type KubeadmHost } from './cluster-config.js';
 import { inspect, until, type Context } from './context.js';
 import { dnsQuestion } from './dns-message.js';
 import { podFailure, systemPods } from './health.js';
-import { stage } from './stage.js';
-
-import { kubeadmPhases, type Speaker } from './cluster-config.js';
+import { upload } from './upload.js';
 
 export function kubeProxyInputs(record: ControlPlaneRecord): string {
   return fingerprint([record.kubernetes.version, record.kubernetes.imageRepository, kubeProxyConfiguration(record)]);
@@ -69,10 +69,10 @@ async function awaitKubeProxyRollout(context: Context): Promise<void> {
 }
 
 /** `broken` says that objects of it are gone or spoilt. Its pods then hold tokens and settings that are of no use. */
-export async function deployKubeProxy(context: Context, speaker: Speaker, broken = false): Promise<void> {
-  const inputs = kubeProxyInputs(speaker.record);
+export async function deployKubeProxy(context: Context, kubeadmHost: KubeadmHost, broken = false): Promise<void> {
+  const inputs = kubeProxyInputs(kubeadmHost.record);
   const before = await context.kube.get<Workload>(KUBE_PROXY);
-  await kubeadmPhases(context, speaker, [['addon', 'kube-proxy']]);
+  await kubeadmPhases(context, kubeadmHost, [['addon', 'kube-proxy']]);
   await ensureRollout(context, KUBE_PROXY, before, broken ? randomUUID() : inputs);
   if (before) await awaitKubeProxyRollout(context);
   await context.kube.patch(KUBE_PROXY, markInputs(inputs));
@@ -110,12 +110,16 @@ export async function awaitDns(context: Context, from: string): Promise<void> {
 const dnsVersionIn = (text: string): string | undefined => /\/coredns:v(\d+\.\d+\.\d+)$/m.exec(text)?.[1];
 
 /** kubeadm migrates the Corefile from the running release to its own, and gives up if that is no way forward. */
-async function kubeadmCanUpdate(context: Context, { machine, record }: Speaker, present: Workload): Promise<boolean> {
+async function kubeadmCanUpdate(
+  context: Context,
+  { machine, record }: KubeadmHost,
+  present: Workload,
+): Promise<boolean> {
   const running = dnsVersionIn(present.spec.template.spec.containers[0]?.image ?? '');
   if (running === undefined) return false;
   const { version } = record.kubernetes;
   const program = kubeadmProgram(machine, version);
-  await stage(context, machine.name, [program]);
+  await upload(context, machine.name, [program]);
   const script = sh`${storePath(program)} config images list --kubernetes-version ${version}`;
   const own = dnsVersionIn(await inspect(context, machine.name, script));
   return own !== undefined && compareVersions(running, own) <= 0;
@@ -128,9 +132,9 @@ async function setDnsImage({ kube }: Context, present: Workload, image: string):
   await kube.patch(COREDNS, { spec: { template: { spec: { containers } } } });
 }
 
-export async function deployDns(context: Context, speaker: Speaker, broken = false): Promise<void> {
-  const { corefile } = speaker.record.network.dns;
-  const inputs = dnsInputs(speaker.record);
+export async function deployDns(context: Context, kubeadmHost: KubeadmHost, broken = false): Promise<void> {
+  const { corefile } = kubeadmHost.record.network.dns;
+  const inputs = dnsInputs(kubeadmHost.record);
   const before = await context.kube.get<Workload>(COREDNS);
   const setCorefile = async (): Promise<void> => {
     if (corefile === undefined) return;
@@ -140,13 +144,13 @@ export async function deployDns(context: Context, speaker: Speaker, broken = fal
   // kubeadm keeps a Corefile that is not its own, but replaces one that looks like an older default.
   await setCorefile();
   // Without a Corefile there is nothing to migrate, and kubeadm makes one.
-  if (before && (await context.kube.get(COREFILE)) && !(await kubeadmCanUpdate(context, speaker, before)))
-    await setDnsImage(context, before, dnsImageName(speaker.record));
-  else await kubeadmPhases(context, speaker, [['addon', 'coredns']]);
+  if (before && (await context.kube.get(COREFILE)) && !(await kubeadmCanUpdate(context, kubeadmHost, before)))
+    await setDnsImage(context, before, dnsImageName(kubeadmHost.record));
+  else await kubeadmPhases(context, kubeadmHost, [['addon', 'coredns']]);
   await setCorefile();
   // kubeadm keeps the number of replicas.
   if (before?.spec.replicas === 0) await context.kube.patch(COREDNS, { spec: { replicas: 2 } });
   await ensureRollout(context, COREDNS, before, broken ? randomUUID() : inputs);
-  if (context.settings.network.plugin !== 'none') await awaitDns(context, speaker.machine.name);
+  if (installsPodNetwork(context.settings)) await awaitDns(context, kubeadmHost.machine.name);
   await context.kube.patch(COREDNS, markInputs(inputs));
 }

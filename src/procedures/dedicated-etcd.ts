@@ -7,7 +7,7 @@ import { ETCD_BOOTSTRAP, ETCD_UNIT, peerUrl } from '../components/etcd.js';
 import type { Machine } from '../components/machine.js';
 import type { KeyPair } from '../etcd/certificates.js';
 import { inspect, job, until, write, type Context } from './context.js';
-import { awaitEtcd, generationScript, memberAt, through } from './etcd-members.js';
+import { awaitEtcd, etcdClientFor, generationScript, memberAt } from './etcd-members.js';
 import { writeFile } from './prepare.js';
 
 const certificates = (): Promise<typeof import('../etcd/certificates.js')> => import('../etcd/certificates.js');
@@ -66,7 +66,7 @@ export async function equipMember(context: Context, machine: Machine, from?: str
 }
 
 /** Starts a dedicated etcd with its first member. */
-export async function foundEtcd(context: Context, machine: Machine): Promise<void> {
+export async function bootstrapEtcd(context: Context, machine: Machine): Promise<void> {
   await equipMember(context, machine);
   await job(context, machine.name, startScript('new', [`${machine.name}=${peerUrl(machine.nodeAddresses[0])}`]));
   await awaitMember(context, machine.name);
@@ -76,7 +76,7 @@ export async function foundEtcd(context: Context, machine: Machine): Promise<voi
 export async function joinEtcd(context: Context, machine: Machine, source: string): Promise<void> {
   const place = { name: machine.name, address: machine.nodeAddresses[0] };
   const { members, routes } = await awaitEtcd(context, 'all etcd members to be healthy', canAdd);
-  const etcd = through(context, routes[0]);
+  const etcd = etcdClientFor(context, routes[0]);
   const listed = memberAt(members, place);
   if (listed && !listed.learner) return;
   const gaveUp = (): Failure =>

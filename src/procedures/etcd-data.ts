@@ -1,10 +1,10 @@
-import { ENCRYPTION_CONFIG } from '../cluster/layout.js';
 import { Failure, type Problem } from '../base/errors.js';
+import { ENCRYPTION_CONFIG } from '../cluster/layout.js';
 import { takeSnapshot } from '../etcd/snapshot.js';
 import { observeData } from '../observe/etcd-data.js';
 import type { EtcdData } from '../observe/observed.js';
 import type { Context } from './context.js';
-import { awaitEtcd, through } from './etcd-members.js';
+import { awaitEtcd, etcdClientFor } from './etcd-members.js';
 import { saveEncrypted } from './recovery/saved-files.js';
 
 /** Without these keys, the Secrets in a snapshot or in an etcd that stays could never be read again. */
@@ -21,7 +21,7 @@ export async function snapshot(
   password: string | undefined,
 ): Promise<{ path: string; size: number }> {
   const { routes } = await awaitEtcd(context, 'etcd');
-  const { size, content } = await takeSnapshot(through(context, routes[0]), context.progress);
+  const { size, content } = await takeSnapshot(etcdClientFor(context, routes[0]), context.progress);
   const path = await saveEncrypted(context, `${occasion}.db`, content(), password);
   context.notice(`Saved an etcd snapshot to ${path}`);
   return { path, size };
@@ -44,7 +44,7 @@ export function wipeProblems(prefix: string, { nested, users }: EtcdData): Probl
 
 /** Deletes one cluster's keys, after looking once more. `stopped` are the addresses of API servers that are known to be gone. */
 export async function wipe(context: Context, prefix: string, stopped: string[]): Promise<void> {
-  const etcd = through(context, (await awaitEtcd(context, 'etcd')).routes[0]);
+  const etcd = etcdClientFor(context, (await awaitEtcd(context, 'etcd')).routes[0]);
   const [problem] = wipeProblems(
     prefix,
     await observeData(etcd, { prefix, wipeExcusing: stopped, signal: context.signal }),

@@ -3,13 +3,13 @@ import { sh } from '../base/shell.js';
 import { ETCD_GENERATION } from '../cluster/layout.js';
 import { canRemove, canRestart } from '../cluster/quorum.js';
 import type { Etcd } from '../etcd/client.js';
-import type { EtcdRoute, Place } from '../observe/access.js';
+import type { EtcdRoute, NodeEndpoint } from '../observe/access.js';
 import { observeEtcd } from '../observe/etcd.js';
 import type { EtcdMember, EtcdState } from '../observe/observed.js';
 import { inspect, until, type Context } from './context.js';
 
 /** A member has no name until it has started. */
-export function memberAt(members: EtcdMember[], { name, address }: Place): EtcdMember | undefined {
+export function memberAt(members: EtcdMember[], { name, address }: NodeEndpoint): EtcdMember | undefined {
   return (
     members.find((member) => member.name === name) ??
     members.find((member) => member.name === '' && member.address === address)
@@ -45,7 +45,7 @@ export async function awaitEtcd(
   });
 }
 
-export function through(context: Context, route: EtcdRoute | undefined): Etcd {
+export function etcdClientFor(context: Context, route: EtcdRoute | undefined): Etcd {
   if (route) return context.access.etcd(route);
   throw new Failure(
     { code: 'etcd-unavailable', message: 'No healthy etcd member answers.', next: 'Run kubewright status.' },
@@ -53,22 +53,22 @@ export function through(context: Context, route: EtcdRoute | undefined): Etcd {
   );
 }
 
-export async function awaitSafeRestart(context: Context, place: Place): Promise<void> {
+export async function awaitSafeRestart(context: Context, place: NodeEndpoint): Promise<void> {
   await awaitEtcd(context, `etcd to be able to spare ${place.name}`, (members) =>
     canRestart(members, memberAt(members, place)?.id ?? ''),
   );
 }
 
 /** Does nothing when the host has no member. */
-export async function removeMember(context: Context, place: Place): Promise<void> {
+export async function removeMember(context: Context, place: NodeEndpoint): Promise<void> {
   const { members } = await awaitEtcd(context, `etcd to be able to do without ${place.name}`, (all) =>
     canRemove(all, memberAt(all, place)?.id ?? ''),
   );
   const leaving = memberAt(members, place);
   if (!leaving) return;
   const heir = members.find((member) => member !== leaving && member.health === 'healthy' && member.route);
-  if (leaving.leader && heir) await through(context, leaving.route).handLeadershipTo(heir.id);
-  await through(context, heir?.route).remove(leaving.id);
+  if (leaving.leader && heir) await etcdClientFor(context, leaving.route).handLeadershipTo(heir.id);
+  await etcdClientFor(context, heir?.route).remove(leaving.id);
 }
 
 /** A line of script that marks a new member's data as descending from the same restore as that of `source`. */

@@ -4,7 +4,7 @@ import type { StaticPod } from '../cluster/layout.js';
 import { isNotMirrored } from '../components/mirrors.js';
 import { causeIn, crashIn } from '../diagnosis/causes.js';
 import { conditionOf, isReady, NODES, podPath, qualifiedName, SYSTEM, type Node, type Pod } from '../kube/objects.js';
-import type { Place } from '../observe/access.js';
+import type { NodeEndpoint } from '../observe/access.js';
 import { nodeState } from '../observe/api.js';
 import type { NodeState } from '../observe/observed.js';
 import { inspect, readyTimeoutMs, until, type Context } from './context.js';
@@ -35,6 +35,7 @@ export async function awaitNode(
   name: string,
   options: { version?: string; wasReady?: boolean; finish?: boolean } = {},
 ): Promise<void> {
+  const { pods, unit = 'kubelet' } = context.networkAgent;
   let node: NodeState | undefined;
   await until(context, {
     what: 'the node to be Ready',
@@ -48,15 +49,15 @@ export async function awaitNode(
       );
     },
     explain: async () =>
-      node?.awaitsNetwork && context.settings.network.plugin === 'calico'
-        ? podFailure(context, `Calico on ${name}`, await systemPods(context, 'calico-node', name))
+      node?.awaitsNetwork && pods
+        ? podFailure(context, `${pods.title} on ${name}`, await systemPods(context, pods.app, name))
         : new Failure({
             code: 'node-not-ready',
             host: name,
             message: node
               ? `The node is not Ready: ${node.reason ?? 'its kubelet has not reported'}`
               : 'The kubelet has not registered its node.',
-            evidence: await journalOf(context, name, node?.awaitsNetwork ? ['kubewright-bridge'] : ['kubelet']),
+            evidence: await journalOf(context, name, [node?.awaitsNetwork ? unit : 'kubelet']),
             next: `Look at journalctl -u kubelet on ${name}, then run the same command.`,
           }),
   });
@@ -72,7 +73,7 @@ function lastWords(log: string): string[] {
 /** Why a pod is not ready: what the scheduler said, the image that is missing, or the container's last lines. */
 export async function podFailure(context: Context, what: string, pods: Pod[]): Promise<Failure> {
   const pod = pods.find((candidate) => !isReady(candidate)) ?? pods[0];
-  const next = 'Mend the cause, then run the same command.';
+  const next = 'Fix the cause, then run the same command.';
   if (!pod)
     return new Failure({
       code: 'workload-not-ready',
@@ -157,7 +158,7 @@ function crashWatch(context: Context, host: string): () => Promise<void> {
 }
 
 /** The kubelet probes without credentials, and minutes later kills an API server that turns it away. */
-async function checkProbes({ access }: Context, place: Place): Promise<void> {
+async function checkProbes({ access }: Context, place: NodeEndpoint): Promise<void> {
   for (const path of ['/livez', '/readyz']) {
     const { status } = await access.apiServer(place, 'anonymous').send({ path, timeoutMs: 10_000 });
     if (status !== 401 && status !== 403) continue;
@@ -173,7 +174,7 @@ async function checkProbes({ access }: Context, place: Place): Promise<void> {
 /** Waits until a control plane's own static pods serve. */
 export async function awaitControlPlane(
   context: Context,
-  place: Place,
+  place: NodeEndpoint,
   pods: StaticPod[],
   wasUp = false,
 ): Promise<void> {

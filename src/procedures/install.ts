@@ -5,7 +5,7 @@ import { installedPath, storePath } from '../components/component.js';
 import type { Change } from '../components/reconcile.js';
 import { UNIT_DIRECTORY } from '../components/systemd.js';
 import { job, write, type Context } from './context.js';
-import { stage } from './stage.js';
+import { upload } from './upload.js';
 
 const namesOf = (changes: Change[]): string[] => changes.map(({ component }) => component.name);
 
@@ -52,7 +52,7 @@ function restartScript(changes: Change[]): string {
 
 /** Puts components in place where there is nothing to go back to, or nothing that a failure would disturb. */
 export async function install(context: Context, host: string, change: Change): Promise<void> {
-  await stage(context, host, change.programs);
+  await upload(context, host, change.programs);
   context.activity(change.actions.map(({ unit, verb }) => `${verb}ing ${unit.name}`).join(', '));
   await job(context, host, writeScript(change) + restartScript([change]) + sh`kw_commit ${change.component.name}`);
 }
@@ -133,7 +133,7 @@ export async function update(
   context: Context,
   { host, changes, beforeRestart = '', verify, irreversible }: Update,
 ): Promise<void> {
-  await stage(
+  await upload(
     context,
     host,
     changes.flatMap(({ programs }) => programs),

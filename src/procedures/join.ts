@@ -1,10 +1,11 @@
 import { keyPaths } from '../backup/format.js';
 import { base64, sh } from '../base/shell.js';
 import * as layout from '../cluster/layout.js';
+import { usesLocalProxy } from '../cluster/settings.js';
 import * as kubeadm from '../components/kubeadm-config.js';
 import { REGISTRATION_FILE } from '../components/kubelet.js';
+import { taintsOf, taintText } from '../components/labels-and-taints.js';
 import { apiEndpoint, type Machine } from '../components/machine.js';
-import { taintsOf, taintText } from '../components/node-marks.js';
 import { NODES } from '../kube/objects.js';
 import { joinTokens } from '../observe/api.js';
 import type { ControlPlaneRecord } from '../observe/records.js';
@@ -40,11 +41,11 @@ function preflightFlag({ settings }: Context): string {
 interface Start {
   /** For a control plane. */
   record?: ControlPlaneRecord;
-  founds?: boolean;
+  isFirst?: boolean;
 }
 
 /** The flags that a kubelet needs only until it has joined. */
-function registrationFlags({ settings }: Context, machine: Machine, { record, founds }: Start): string[] {
+function registrationFlags({ settings }: Context, machine: Machine, { record, isFirst }: Start): string[] {
   const taints = taintsOf(machine).map(taintText).join(',');
   const flags = taints ? [`--register-with-taints=${taints}`] : [];
   if (!record) return flags;
@@ -52,7 +53,7 @@ function registrationFlags({ settings }: Context, machine: Machine, { record, fo
   if (settings.kubernetes.kubelet?.config?.rotateCertificates === false) flags.push('--rotate-certificates=true');
   // kubeadm points it at its own API server, which it has yet to start, so it backs off for up to half a minute. The
   // local proxy answers at once. A load balancer may not take a backend's own connections.
-  if (!founds && record.kubernetes.endpoint === undefined) flags.push(`--bootstrap-kubeconfig=${DISCOVERY}`);
+  if (!isFirst && usesLocalProxy(record.kubernetes)) flags.push(`--bootstrap-kubeconfig=${DISCOVERY}`);
   return flags;
 }
 
@@ -68,7 +69,7 @@ function startScript(context: Context, machine: Machine, start: Start): string {
 }
 
 /** Makes the first control plane, and with it the cluster. `seed` is a script that puts a backup's keys and data in place. */
-export async function found(
+export async function kubeadmInit(
   context: Context,
   machine: Machine,
   record: ControlPlaneRecord,
@@ -86,7 +87,7 @@ export async function found(
     const script = [
       membership === '' ? '' : again,
       'kw_membership founding\n',
-      startScript(context, machine, { record, founds: true }),
+      startScript(context, machine, { record, isFirst: true }),
       seed ?? (await encryptionScript(context, record.keys, { hosts: [name], mayCreate: record.keys[0] })),
       await tokenKeyScript(record),
       sh`kw_kubeadm_watched init --config ${layout.KUBEADM_CONFIG} --skip-token-print --skip-phases=addon,show-join-command ${preflightFlag(context)}\nkw_joined`,

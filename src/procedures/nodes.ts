@@ -1,7 +1,7 @@
 import { Failure } from '../base/errors.js';
 import { ANNOTATIONS } from '../cluster/layout.js';
 import type { Host } from '../cluster/settings.js';
-import { marksChange } from '../components/node-marks.js';
+import { labelsAndTaintsChange } from '../components/labels-and-taints.js';
 import { NODES, type Node } from '../kube/objects.js';
 import { nodeState } from '../observe/api.js';
 import type { NodeState } from '../observe/observed.js';
@@ -29,10 +29,10 @@ const missing = (name: string): Failure =>
     next: `Look at journalctl -u kubelet on ${name}.`,
   });
 
-export async function markNode(context: Context, host: Host): Promise<void> {
+export async function setLabelsAndTaints(context: Context, host: Host): Promise<void> {
   await until(context, {
     what: 'the node',
-    check: () => editNode(context, host.name, (node) => marksChange(host, node)?.patch),
+    check: () => editNode(context, host.name, (node) => labelsAndTaintsChange(host, node)?.patch),
     explain: () => missing(host.name),
   });
 }

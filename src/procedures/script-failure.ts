@@ -18,7 +18,7 @@ function crashed(host: string, kind: string, subject: string, log: string): Prob
   const code =
     kind === 'pod' ? 'control-plane-unhealthy' : name === 'kubelet' ? 'kubelet-unhealthy' : 'service-unhealthy';
   const where = kind === 'pod' ? `/var/log/pods/kube-system_${subject}-*` : `journalctl -u ${subject}`;
-  const next = `Mend the cause (the full log is in ${where} on ${host}), ${SAME_COMMAND}`;
+  const next = `Fix the cause (the full log is in ${where} on ${host}), ${SAME_COMMAND}`;
   return crashProblem({ code, host, next }, `${name} does not start`, log.replace(/^(unit|pod)-failed .*\n/gm, ''));
 }
 
@@ -88,7 +88,7 @@ const KNOWN: Known[] = [
       code: 'package-failed',
       message: `The packages ${names} cannot be installed.`,
       evidence: tellingLines(rest),
-      next: `Mend the package sources of ${host} or install them by hand, ${SAME_COMMAND}`,
+      next: `Fix the package sources of ${host} or install them by hand, ${SAME_COMMAND}`,
     }),
   },
   {
@@ -116,7 +116,7 @@ const KNOWN: Known[] = [
           .filter((line) => line.includes('[ERROR'))
           .join('\n'),
       ),
-      next: `Mend the cause or add ${check} to preflight.waive, ${SAME_COMMAND}`,
+      next: `Fix the cause or add ${check} to preflight.waive, ${SAME_COMMAND}`,
     }),
   },
 ];
@@ -134,7 +134,7 @@ export function scriptFailure(host: string, { status, stdout, stderr }: Output):
   // A script stops at its first error, so what it said last is why.
   const reason = exitReasonIn(text) ?? (stderr.trim() === '' ? undefined : evidence.at(-1)?.replace(/\.$/, ''));
   const message = reason === undefined ? `A command ended with status ${status}. ${UNKNOWN}` : `${reason}.`;
-  const { next = `Mend the cause, ${SAME_COMMAND}`, ...cause } = causeIn(reason ?? '', host) ?? {};
+  const { next = `Fix the cause, ${SAME_COMMAND}`, ...cause } = causeIn(reason ?? '', host) ?? {};
   return new Failure(
     { code: 'command-failed', host, message, evidence, ...cause, next },
     { transient: TRANSIENT.test(stderr) },

@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { closeSync, mkdirSync, openSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { stateDirectory } from '../base/paths.js';
-import type { Intent } from '../plan/intent.js';
+import type { Intent } from '../planning/intent.js';
 import type { RunEvent } from '../runner/events.js';
 
 export const LOG_FORMAT = 1;

@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import { afterAll, afterEach, beforeAll, describe, expect, it } from 'vitest';
 import { NODES, type ConfigMap, type KubeObject } from '../../src/kube/objects.js';
 import { lastRevision } from '../../src/kube/releases.js';
-import { recordPath } from '../../src/observe/addons.js';
+import { recordPath } from '../../src/features/addons/observe.js';
 import { startBench, type Bench } from '../support/addon-bench.js';
 import { fixture, folderOf } from '../unit/formats/files.js';
 

@@ -10,16 +10,17 @@ import { ArtifactStore } from '../../src/artifacts/store.js';
 import { problemOf, type Problem } from '../../src/base/errors.js';
 import { waitFor } from '../../src/base/wait.js';
 import type { Cluster } from '../../src/cluster/cluster.js';
+import { observeFeatures } from '../../src/features/index.js';
+import { FELIX_CONFIGURATIONS, NODE_STATUSES, observeBgp } from '../../src/features/network/calico/observe.js';
 import { load } from '../../src/formats/load.js';
 import { NODES, SYSTEM } from '../../src/kube/objects.js';
 import { observeCluster } from '../../src/observe/api.js';
-import { FELIX_CONFIGURATIONS, NODE_STATUSES, observeBgp } from '../../src/observe/calico.js';
-import type { Plan } from '../../src/plan/plan.js';
+import type { Plan } from '../../src/planning/plan.js';
 import type { Context } from '../../src/procedures/context.js';
 import { awaitNode } from '../../src/procedures/health.js';
 import { startApiServer, type ApiServer } from '../support/api-server.js';
+import { calicoSteps, observedFor, planOf } from '../support/calico-plan.js';
 import { CalicoPods, registerNode } from '../support/calico-pods.js';
-import { calicoSteps, observedFor, planOf } from '../support/calico-world.js';
 import { sha256 } from '../unit/artifacts/servers.js';
 
 const UPSTREAM = fileURLToPath(new URL('../../../shared/data/calico/calico-v3.32.1.yaml', import.meta.url));
@@ -80,7 +81,7 @@ describe.each(MANIFESTS)('a kubeasz cluster whose hosts are listed by IP address
   }
 
   async function planNow(cluster: Cluster): Promise<Plan> {
-    const plan = planOf(cluster, observedFor(cluster, { state: await observeCluster(server.kube) }));
+    const plan = planOf(cluster, observedFor(cluster, { state: await observeCluster(server.kube, observeFeatures) }));
     expect(plan.problems).toEqual([]);
     return plan;
   }
@@ -134,7 +135,7 @@ describe.each(MANIFESTS)('a kubeasz cluster whose hosts are listed by IP address
   }
 
   async function topology(): Promise<Record<string, unknown>> {
-    const { nodes, calico } = await observeCluster(server.kube);
+    const { nodes, calico } = await observeCluster(server.kube, observeFeatures);
     const all = [...nodes.values()];
     return {
       mesh: calico?.mesh,
@@ -148,7 +149,7 @@ describe.each(MANIFESTS)('a kubeasz cluster whose hosts are listed by IP address
   test('the whole patched manifest passes strict validation', async () => {
     const done = await converge(await read('', 'network.calico.encapsulation=vxlan'));
     expect(done).toEqual(['fetch-calico-3.32.1', 'calico-install', 'calico-ready']);
-    const { calico } = await observeCluster(server.kube);
+    const { calico } = await observeCluster(server.kube, observeFeatures);
     expect(calico?.pools.map(({ spec }) => spec)).toMatchObject([{ cidr: '172.20.0.0/16', vxlanMode: 'Always' }]);
   });
 

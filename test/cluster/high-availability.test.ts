@@ -156,12 +156,12 @@ describe('upgrading', () => {
       '--limit',
       'worker',
       '--set',
-      'kubernetes.kubelet.config.maxPods=-1',
+      'kubernetes.kubelet.config.imageGCHighThresholdPercent=200',
     ]);
     expect([exitCode, started]).toEqual([1, ['w1/update']]);
     expect(error).toMatchObject({
       code: 'kubelet-unhealthy',
-      message: expect.stringContaining('maxPods'),
+      message: expect.stringContaining('imageGCHighThresholdPercent'),
       next: expect.stringContaining('rolled back and is healthy'),
     });
     expect(await rig.processes('w2')).toBe(before);

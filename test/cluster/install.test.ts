@@ -297,7 +297,7 @@ describe('the installed cluster', () => {
     }
   });
 
-  it('shows a hand edit as a diff, and mends just that', async () => {
+  it('shows a hand edit as a diff, and repairs just that', async () => {
     const others = await Promise.all(['cp1', 'w2'].map((host) => rig.processes(host)));
     await rig.on('w1', 'sed -i "s/SystemdCgroup = true/SystemdCgroup = false/" /etc/containerd/config.toml');
     expect((await rig.plan()).steps).toMatchObject([
@@ -306,8 +306,9 @@ describe('the installed cluster', () => {
         restarts: ['containerd'],
         diff: expect.stringContaining('-SystemdCgroup = false\n+SystemdCgroup = true'),
       },
+      { id: 'w1/check' },
     ]);
-    expect((await rig.succeed(['apply'])).done).toEqual(['w1/update']);
+    expect((await rig.succeed(['apply'])).done).toEqual(['w1/update', 'w1/check']);
     expect(await Promise.all(['cp1', 'w2'].map((host) => rig.processes(host)))).toEqual(others);
     await rig.expectConverged();
   });
@@ -316,12 +317,13 @@ describe('the installed cluster', () => {
     await rig.on('w2', 'echo "maxPods: 9" >>/var/lib/kubelet/config.yaml');
     expect((await rig.plan()).steps).toMatchObject([
       { host: 'w2', restarts: ['kubelet'], diff: expect.stringContaining('-maxPods: 9') },
+      { id: 'w2/check' },
     ]);
     await rig.succeed(['apply']);
     await rig.expectConverged();
   });
 
-  it('mends a deleted program, a stopped service and a changed sysctl', async () => {
+  it('repairs a deleted program, a stopped service and a changed sysctl', async () => {
     await rig.on(
       'w2',
       'rm /opt/kubewright/runc-*/runc; systemctl stop kubewright-api-proxy; sysctl -qw net.ipv4.ip_forward=0',

@@ -120,7 +120,7 @@ describe('the lab', { timeout: 120_000 }, () => {
     await labs.wipeHost(lab.directory, 'spare1');
   });
 
-  it('cuts a host off and mends it', async () => {
+  it('cuts a host off and repairs it', async () => {
     await labs.cutHost(lab.directory, 'spare1');
     expect(await states()).toEqual(['running', 'cut']);
     expect((await ssh('spare1', 'true')).exitCode).toBe(255);

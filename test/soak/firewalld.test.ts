@@ -45,7 +45,7 @@ describe('hosts with firewalld', () => {
     );
   });
 
-  it('show a firewalld that was switched on later as drift, and mend it without a restart', async () => {
+  it('show a firewalld that was switched on later as drift, and repair it without a restart', async () => {
     await deployExposedPods(rig);
     await rig.on('w1', 'systemctl enable --now firewalld');
     expect(await fromHost(rig, 'cp1', await podAddress(rig, 'w1'), 80)).toBe('closed');

@@ -30,7 +30,7 @@ describe.runIf(process.arch === 'x64')('a virtual machine of the lab', () => {
     await rig.on('ops@cp1', 'sudo modprobe -a zram br_netfilter overlay vxlan ipip ip_vs nf_tables ip_set dummy');
   });
 
-  it('is cut off and mended', async () => {
+  it('is cut off and repaired', async () => {
     await labs.cutHost(rig.lab.directory, 'cp1');
     expect((await host()).state).toBe('cut');
     expect((await rig.ssh('cp1', 'true')).exitCode).toBe(255);
@@ -99,7 +99,7 @@ describe.runIf(process.arch === 'x64')('a cluster on a virtual machine with fire
     await expectWorking();
   });
 
-  it('comes back from a reboot by itself, with nothing to mend', async () => {
+  it('comes back from a reboot by itself, with nothing to repair', async () => {
     await reboot(rig);
     await expectWorking();
     await rig.expectConverged();

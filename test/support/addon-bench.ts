@@ -8,25 +8,25 @@ import { execa } from 'execa';
 import { ArtifactStore } from '../../src/artifacts/store.js';
 import { ADMIN_KUBECONFIG } from '../../src/cluster/layout.js';
 import { settingsOf } from '../../src/cluster/settings.js';
-import { helmProgram as stagedHelm, helmVersionFor } from '../../src/components/addons/artifacts.js';
+import { helmProgram as storedHelm, helmVersionFor } from '../../src/features/addons/artifacts.js';
 import { storePath } from '../../src/components/component.js';
 import { Kube } from '../../src/kube/client.js';
 import { HttpConnection } from '../../src/kube/connection.js';
 import { helmProgram } from '../../src/lab/build/addons.js';
 import { BuildCache } from '../../src/lab/build/cache.js';
-import { observeAddons } from '../../src/observe/addons.js';
-import { addonStatus } from '../../src/operations/addon-status.js';
+import { observeAddons } from '../../src/features/addons/observe.js';
+import { addonStatus } from '../../src/features/addons/status.js';
 import type { Context } from '../../src/procedures/context.js';
 import { runSteps } from '../../src/runner/run.js';
 import type { ExecOptions } from '../../src/ssh/shell.js';
-import { addonPlan, addonWorld, clusterWith } from './addon-plan.js';
+import { addonPlan, addonInputs, clusterWith } from './addon-plan.js';
 import { startApiServer } from './api-server.js';
 
 /** Answers a request in the API server's place; `hang` never answers. */
 export type Fault = (incoming: IncomingMessage) => { status: number; body: string } | 'hang' | undefined;
 
 /** The plan's Helm counts as sent, and the lab's runs in its place. */
-const HELM = storePath(stagedHelm('amd64', helmVersionFor(settingsOf(clusterWith({})).kubernetes.version)));
+const HELM = storePath(storedHelm('amd64', helmVersionFor(settingsOf(clusterWith({})).kubernetes.version)));
 
 /** Plans and runs add-ons with a real Helm and a real API server, behind a proxy that can fail requests. */
 export async function startBench() {
@@ -65,7 +65,11 @@ export async function startBench() {
     return { status: exitCode, stdout, stderr };
   };
 
-  const situation = async (prune?: boolean) => ({ states: await observeAddons(api.kube), staged: [HELM], prune });
+  const situation = async (prune?: boolean) => ({
+    states: await observeAddons(api.kube),
+    storedPrograms: [HELM],
+    prune,
+  });
   type Spec = Record<string, unknown>;
   const plan = async (spec: Spec, prune?: boolean) => addonPlan(clusterWith(spec), await situation(prune));
   const apply = async (spec: Spec, prune?: boolean) => {
@@ -73,7 +77,13 @@ export async function startBench() {
     if (problems.length > 0) throw new Error(JSON.stringify(problems));
     const settings = settingsOf(clusterWith({ timeouts: { ready: '30s' }, ...spec }));
     const store = new ArtifactStore(settings, { directory: join(folder, 'cache') });
-    const tools = { settings, store, kube: new Kube([connection]), writer: () => ({ exec: shell, job: shell }) };
+    const tools = {
+      settings,
+      store,
+      networkAgent: {},
+      kube: new Kube([connection]),
+      writer: () => ({ exec: shell, job: shell }),
+    };
     const events: { id?: string; state?: string }[] = [];
     const result = await runSteps(steps, {
       contextFor: (reporter) => ({ ...tools, ...reporter }) as unknown as Context,
@@ -84,7 +94,7 @@ export async function startBench() {
     const inState = (state: string) => events.filter((event) => event.state === state).map(({ id }) => id);
     return { ...result, inState, shown: JSON.stringify([steps, events]) };
   };
-  const status = async (spec: Spec) => addonStatus(addonWorld(clusterWith(spec), await situation()));
+  const status = async (spec: Spec) => addonStatus(addonInputs(clusterWith(spec), await situation()));
   const stop = async () => {
     connection.close();
     proxy.close().closeAllConnections();

@@ -1,6 +1,6 @@
 import type { Kube } from '../../src/kube/client.js';
 import { NODES, SYSTEM, type Node, type Pod, type Workload } from '../../src/kube/objects.js';
-import * as calico from '../../src/observe/calico.js';
+import * as calico from '../../src/features/network/calico/observe.js';
 
 export async function registerNode(kube: Kube, name: string, address: string): Promise<void> {
   await kube.create(NODES, { metadata: { name } });

@@ -187,8 +187,10 @@ export class Rig {
     return Object.fromEntries(rows.map(([name, state, , , version]) => [name, `${state} ${version}`]));
   }
 
-  /** The ids of the cluster's long-lived processes on a host. */
-  processes(host: string) {
+  /** The ids of the cluster's long-lived processes on a host. The kubelet takes a moment to stop a check's pod. */
+  async processes(host: string) {
+    const checks = `ctr -n k8s.io containers ls -q 'labels."io.kubernetes.pod.name"~=kubewright-check' 2>/dev/null`;
+    await eventually(() => this.on(host, `ps -eo args= | grep -Ff <(${checks}) || true`), 60_000).toBe('');
     return this.on(host, "ps -eo pid=,comm= | grep -E 'kube|containerd|etcd|haproxy|coredns|pause' | sort");
   }
 }

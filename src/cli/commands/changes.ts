@@ -1,7 +1,15 @@
 import type { Command } from 'commander';
-import type { ApplyIntent } from '../../plan/intent.js';
-import { changeOptions, clusterFrom, clusterOptions, connectionOptions, limitOf, limitOption } from '../options.js';
-import type { ChangeFlags, PlanFlags } from '../options.js';
+import type { ApplyIntent } from '../../planning/intent.js';
+import {
+  changeOptions,
+  clusterFrom,
+  clusterOptions,
+  connectionOptions,
+  limitOf,
+  limitOption,
+  type ChangeFlags,
+  type PlanFlags,
+} from '../options.js';
 
 type ScopeFlags = Pick<ApplyIntent, 'limit' | 'prune' | 'wipeEtcd' | 'allowDataLoss'> & { addons?: string | true };
 

@@ -1,6 +1,6 @@
 import { resolve } from 'node:path';
 import type { Command } from 'commander';
-import type { Intent } from '../../plan/intent.js';
+import type { Intent } from '../../planning/intent.js';
 import { changeOptions, clusterFrom, type ChangeFlags } from '../options.js';
 
 function passwordOptions(command: Command): Command {

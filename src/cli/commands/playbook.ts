@@ -1,7 +1,7 @@
 import { Option, type Command } from 'commander';
 import type { Cluster } from '../../cluster/cluster.js';
 import type { SshSpec } from '../../cluster/schema.js';
-import type { Intent } from '../../plan/intent.js';
+import type { Intent } from '../../planning/intent.js';
 import { outputOption, positiveInteger, type ChangeFlags, type OutputFlags, type VaultFlags } from '../options.js';
 import { stderr } from '../output.js';
 

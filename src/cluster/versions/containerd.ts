@@ -1,7 +1,7 @@
 import { compareVersions, minorOf, releaseOf } from '../versions.js';
 
 /** The release to pass through in each line. */
-const STOPOVERS: Record<string, string> = {
+const INTERMEDIATE_VERSIONS: Record<string, string> = {
   '1.7': '1.7.34',
   '2.0': '2.0.11',
   '2.1': '2.1.9',
@@ -35,7 +35,7 @@ export function isContainerdLine(version: string): boolean {
  * The releases between those that nodes run and the target, such that each node only ever goes to the next minor
  * version or from one long-term line to the next.
  */
-export function containerdStopovers(running: string[], target: string): string[] {
+export function intermediateContainerdVersions(running: string[], target: string): string[] {
   const goal = lineOf(target);
   const isBefore = (left: string, right: string): boolean => compareVersions(left, right) < 0;
   const lines = running.map(lineOf).toSorted(compareVersions);
@@ -50,6 +50,6 @@ export function containerdStopovers(running: string[], target: string): string[]
   const stops: string[] = [];
   if (![target, ...running].every(isContainerdLine)) return stops;
   for (let line = after(lines[0] ?? goal); isBefore(line, goal); line = after(line))
-    stops.push(STOPOVERS[line] ?? `${line}.0`);
+    stops.push(INTERMEDIATE_VERSIONS[line] ?? `${line}.0`);
   return stops;
 }

@@ -3,9 +3,10 @@ import type { InventoryHost } from '../ansible/inventory.js';
 import { isTemplate } from '../ansible/jinja/syntax.js';
 import type { Fallbacks } from '../ansible/variables.js';
 import { plainOf, valuesIn, type Tree } from '../tree.js';
+import type { Dialect } from './dialect.js';
 import type { Reading } from './reading.js';
 import { repeatsDefault } from './unused.js';
-import { textIn } from './values.js';
+import { textIn, Values } from './values.js';
 
 /** Where hosts disagree on one of these, no single value gives the cluster that was asked for. */
 const DEFINING =
@@ -26,7 +27,7 @@ interface Scope {
   holders: InventoryHost[][];
 }
 
-function scopeOf(reading: Reading, name: string, hosts: InventoryHost[]): Scope {
+function scopeOf(reading: Reading<Dialect>, name: string, hosts: InventoryHost[]): Scope {
   const { clusterRules, restrictions, memberGroups } = reading.dialect;
   const planes = [...reading.members(memberGroups[0])];
   const nodes = new Set(memberGroups.flatMap((group) => (group === 'etcd' ? [] : [...reading.members(group)])));
@@ -46,7 +47,7 @@ function scopeOf(reading: Reading, name: string, hosts: InventoryHost[]): Scope 
 
 /** The value for each host that may have another one than the hosts before it. */
 function* valuesOf(
-  reading: Reading,
+  reading: Reading<Dialect>,
   name: string,
   hosts: InventoryHost[],
   standIns?: Fallbacks,
@@ -83,8 +84,8 @@ const comparable = (value: Tree): string =>
   JSON.stringify(plainOf(value));
 
 /** The one value that a variable has for the cluster. Hosts that it would not be right for are a problem. */
-export function agreedValue(
-  reading: Reading,
+function agreedValue(
+  reading: Reading<Dialect>,
   name: string,
   hosts: InventoryHost[],
   standIns?: Fallbacks,
@@ -116,4 +117,13 @@ export function agreedValue(
   if (lacking[0] && !lacking.includes(undefined) && !isDefault)
     object(`${name} is set for ${owner.name} and not for ${lacking[0].name}, but a cluster has only one.`, value);
   return value;
+}
+
+/** The values that hold for the whole cluster: those that the hosts agree on. */
+export function clusterValues(reading: Reading<Dialect>, hosts: [InventoryHost, ...InventoryHost[]]): Values {
+  return new Values(reading, hosts[0], (name, standIns) => {
+    if (!reading.isWritten(name)) return undefined;
+    if (!reading.agreed.has(name)) reading.agreed.set(name, agreedValue(reading, name, hosts, standIns));
+    return reading.agreed.get(name);
+  });
 }

@@ -1,4 +1,5 @@
-import type { Rule, Shipped } from './dialect.js';
+import type { Rule } from './dialect.js';
+import type { Shipped } from './tool.js';
 import type { Values } from './values.js';
 
 export const ADD_ON = 'No preset takes it; set it under addons, as a chart or as values.';

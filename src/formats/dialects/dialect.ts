@@ -1,6 +1,6 @@
-import type { PartialSpec } from '../../cluster/cluster.js';
 import type { Role } from '../../cluster/schema.js';
 import type { Inventory, InventoryHost } from '../ansible/inventory.js';
+import type { Tool } from './tool.js';
 import type { Values } from './values.js';
 
 /** One row of a mapping table. The tables do the reading and also generate the docs. */
@@ -24,32 +24,12 @@ export interface Restriction {
   why: string;
 }
 
-/** A tool's default for a variable: the value, or a pattern for its text. */
-export type Shipped = Record<string, unknown>;
-
 /** How one tool's inventories become a cluster. */
-export interface Dialect {
-  name: string;
-  /** Groups that the tool fills at run time, each from groups that the user wrote. Applied in order. */
-  groups: Record<string, string[]>;
-  /** The groups whose hosts belong to the cluster; the first holds the control planes. */
-  memberGroups: [string, ...string[]];
-  /** A file beside the inventory that the tool passes as extra variables. */
-  extraVarsFile?: string;
+export interface Dialect extends Tool {
   rolesOf: (host: Values, cluster: Values) => Role[];
   hostRules: Rule[];
   clusterRules: Rule[];
   restrictions: Restriction[];
-  defaults: PartialSpec & { name: string };
-  shipped: Shipped;
-  /** Why variables are not acted on, by a pattern for their names. */
-  reasons: [RegExp, string][];
-  /** Variables whose loss changes behaviour or security, each with its reason. Unless they are off, they are problems. */
-  weighty: [RegExp, string][];
-  /** Tells the tool's variables from the user's own, which are there only to be used in templates. */
-  ownNames: RegExp;
-  /** Paths that only the tool makes on hosts, and the variables that name more of them. */
-  layout?: { paths: string[]; variables: string[] };
   /** Says where a default of the tool has no equal here. */
   remark: (cluster: Values) => void;
   /** The host through which the others are reached. */

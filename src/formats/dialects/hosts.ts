@@ -3,8 +3,9 @@ import type { InventoryHost } from '../ansible/inventory.js';
 import { childOf, mapping, mergeTrees, plainOf, treeOf, type Mapping, type Tree } from '../tree.js';
 import { ADDRESS_RULE, CONNECTION_RESTRICTIONS, CONNECTION_RULES, LOGIN_RULES } from './connection.js';
 import type { Dialect } from './dialect.js';
-import { applyRules, attempt, checkRestrictions, type Obstacle } from './rules.js';
-import { textIn, type Values } from './values.js';
+import type { Obstacle } from './reading.js';
+import { applyRules, attempt, checkRestrictions } from './rules.js';
+import { hostValues, textIn, type Values } from './values.js';
 
 export interface ReadHosts {
   /** The `hosts` and `ssh` of a cluster file. */
@@ -49,7 +50,7 @@ export function readHosts(
   const nodeNames = new Map<InventoryHost, string>();
   const trees: Mapping[] = [];
   for (const host of members) {
-    const values = reading.valuesOf(host);
+    const values = hostValues(reading, host);
     const roles = attempt(obstacles, () => dialect.rolesOf(values, cluster)) ?? (['worker'] satisfies Role[]);
     if (roles.length === 0) continue;
     checkRestrictions(CONNECTION_RESTRICTIONS, values, obstacles);
@@ -64,7 +65,7 @@ export function readHosts(
   const jump = dialect.bastionOf?.(reading.variables.precedence.inventory);
   // As in Kubespray, the user's own SSH arguments win over the bastion.
   const routed = shared.some(([key, value]) => key === 'options' && /"Proxy/i.test(JSON.stringify(plainOf(value))));
-  if (jump && !routed) shared.unshift(['bastion', readBastion(reading.valuesOf(jump), obstacles)]);
+  if (jump && !routed) shared.unshift(['bastion', readBastion(hostValues(reading, jump), obstacles)]);
   const { at } = cluster.host;
   return { tree: treeOf({ ssh: shared.length > 0 ? mapping(at, shared) : undefined, hosts }, at), nodeNames };
 }

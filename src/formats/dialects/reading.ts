@@ -4,28 +4,34 @@ import type { InventoryHost, Vars } from '../ansible/inventory.js';
 import type { Variables } from '../ansible/variables.js';
 import { LIMITS } from '../limits.js';
 import { refusal } from '../source.js';
-import type { Tree } from '../tree.js';
-import { agreedValue } from './agreement.js';
-import type { Dialect } from './dialect.js';
+import type { Path, Tree } from '../tree.js';
 import { Ledger } from './ledger.js';
-import type { Obstacle } from './rules.js';
-import { Values } from './values.js';
+import type { Tool } from './tool.js';
+
+/** A problem that goes away when the user gives the setting at `path` directly. */
+export interface Obstacle {
+  problem: Problem;
+  path?: Path;
+  /** The problem also goes away when `preflight.waive` has one of these. */
+  waivers?: string[];
+}
 
 /** The state of turning one inventory into a cluster. */
-export class Reading {
+export class Reading<Known extends Tool = Tool> {
   readonly ignored = new Map<string, Ignored>();
   readonly unstated = new Map<string, Ignored>();
   readonly obstacles: Obstacle[] = [];
   readonly ledger = new Ledger();
+  /** The values that the hosts agree on, by name. */
+  readonly agreed = new Map<string, Tree | undefined>();
   private items = 0;
   /** The names of the variables that are set anywhere, by their lower case. */
   private readonly spellings = new Map<string, Set<string>>();
   private readonly memberships = new Map<string, Set<InventoryHost>>();
-  private readonly shared = new Map<string, Tree | undefined>();
 
   constructor(
     readonly variables: Variables,
-    readonly dialect: Dialect,
+    readonly dialect: Known,
   ) {
     const { precedence } = variables;
     const layers = new Set<Vars>([...precedence.inventory.hosts.values()].flatMap((host) => precedence.layersOf(host)));
@@ -83,22 +89,6 @@ export class Reading {
     const problem = { code: 'dropped-setting', message: `${name} would be lost. ${reason}`, ...at };
     this.object([waiver, waiver.replace(/\..*/, '')], problem, 'To go on without it');
     this.ignore(name, reason);
-  }
-
-  valuesOf(host: InventoryHost): Values {
-    return new Values(this, host, (name, standIns) => {
-      const spelling = this.spellingFor(host, name);
-      return spelling === undefined ? undefined : this.variables.get(host, spelling, standIns);
-    });
-  }
-
-  /** The values that hold for the whole cluster: those that the hosts agree on. */
-  clusterValues(hosts: [InventoryHost, ...InventoryHost[]]): Values {
-    return new Values(this, hosts[0], (name, standIns) => {
-      if (!this.isWritten(name)) return undefined;
-      if (!this.shared.has(name)) this.shared.set(name, agreedValue(this, name, hosts, standIns));
-      return this.shared.get(name);
-    });
   }
 
   /** The name as this host's variables spell it; the exact spelling wins. */

@@ -1,17 +1,10 @@
 import { Refusal, type Problem } from '../../base/errors.js';
 import { collecting } from '../source.js';
 import { mapping, mergeIn, treeOf, type Path, type Tree } from '../tree.js';
-import { checkPaths } from './layout.js';
 import type { Restriction, Rule } from './dialect.js';
+import { checkPaths } from './layout.js';
+import type { Obstacle } from './reading.js';
 import { flagIn, type Values } from './values.js';
-
-/** A problem that goes away when the user gives the setting at `path` directly. */
-export interface Obstacle {
-  problem: Problem;
-  path?: Path;
-  /** The problem also goes away when `preflight.waive` has one of these. */
-  waivers?: string[];
-}
 
 /** Runs `read`, and records what it refuses. An input past the limits ends the reading, since every host may hit it. */
 export function attempt<T>(obstacles: Obstacle[], read: () => T, pathOf?: () => Path): T | undefined {

@@ -5,10 +5,11 @@ import type { Draft } from '../assemble.js';
 import { SWITCHES, type Switches } from '../playbook.js';
 import { refusal } from '../source.js';
 import { mapping, mergeTrees, treeOf, type Tree } from '../tree.js';
+import { clusterValues } from './agreement.js';
 import type { Dialect } from './dialect.js';
 import { readHosts } from './hosts.js';
-import { Reading } from './reading.js';
-import { applyRules, attempt, checkRestrictions, type Obstacle } from './rules.js';
+import { Reading, type Obstacle } from './reading.js';
+import { applyRules, attempt, checkRestrictions } from './rules.js';
 import { ignoreUnused } from './unused.js';
 import type { Values } from './values.js';
 
@@ -62,7 +63,7 @@ export function translate(variables: Variables, dialect: Dialect): Draft & Requi
     throw refusal({ code: 'no-control-plane', message, ...at, next: `List the control planes under ${group}.` });
   }
   const { obstacles } = reading;
-  const cluster = reading.clusterValues([first, ...others]);
+  const cluster = clusterValues(reading, [first, ...others]);
   const members = new Set([first, ...others]);
   const ordered = [...inventory.hosts.values()].filter((host) => members.has(host));
   const hosts = readHosts(ordered, cluster, dialect, obstacles);

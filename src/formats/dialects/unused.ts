@@ -4,9 +4,10 @@ import type { InventoryHost, Vars } from '../ansible/inventory.js';
 import { SWITCHES } from '../playbook.js';
 import { plainOf, type Tree } from '../tree.js';
 import { CONNECTION_REASONS, CONNECTION_RULES, CONNECTION_SHIPPED } from './connection.js';
-import type { Dialect, Shipped } from './dialect.js';
+import type { Dialect } from './dialect.js';
 import { nameOf } from './ledger.js';
 import type { Reading } from './reading.js';
+import type { Shipped } from './tool.js';
 import { flagIn, textIn } from './values.js';
 
 /** Looking for a slip is slow, and nobody reads further. */
@@ -46,7 +47,7 @@ function reasonIn(reasons: [RegExp, string][], name: string): string | undefined
   return reasons.find(([pattern]) => pattern.test(name))?.[1];
 }
 
-function account(reading: Reading, name: string, value: Tree): void {
+function account(reading: Reading<Dialect>, name: string, value: Tree): void {
   const { dialect, variables } = reading;
   const weighty = reasonIn(dialect.weighty, name);
   if (weighty !== undefined) {
@@ -70,7 +71,7 @@ function account(reading: Reading, name: string, value: Tree): void {
 }
 
 /** Lists every variable that holds for some host, was not read and is no default, and every key that was not read. */
-export function ignoreUnused(reading: Reading, hosts: InventoryHost[]): void {
+export function ignoreUnused(reading: Reading<Dialect>, hosts: InventoryHost[]): void {
   const { used, precedence } = reading.variables;
   const shipped = { ...CONNECTION_SHIPPED, ...reading.dialect.shipped };
   const candidates = new Map<Vars, [string, Tree][]>();

@@ -145,3 +145,10 @@ export class Values {
     return value;
   }
 }
+
+export function hostValues(reading: Reading, host: InventoryHost): Values {
+  return new Values(reading, host, (name, standIns) => {
+    const spelling = reading.spellingFor(host, name);
+    return spelling === undefined ? undefined : reading.variables.get(host, spelling, standIns);
+  });
+}

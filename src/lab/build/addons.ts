@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import { helmVersionFor } from '../../components/addons/artifacts.js';
+import { helmVersionFor } from '../../features/addons/artifacts.js';
 import type { BuildCache } from './cache.js';
 import { buildImage } from './oci.js';
 import { condaPrograms } from './packages.js';

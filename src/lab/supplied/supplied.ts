@@ -3,7 +3,7 @@ import { readdir, stat } from 'node:fs/promises';
 import { basename, join, resolve } from 'node:path';
 import { artifact, type Artifact, type ArtifactName } from '../../artifacts/catalog.js';
 import { parseReference } from '../../bundle/reference.js';
-import { helmArtifact } from '../../components/addons/artifacts.js';
+import { helmArtifact } from '../../features/addons/artifacts.js';
 import type { BuildCache } from '../build/cache.js';
 import { copy, fileDigest, merge, share } from '../build/files.js';
 import { pathIn, type LabRecord } from '../record.js';

@@ -2,8 +2,8 @@ import { attempt, Failure } from '../../base/errors.js';
 import { Kube } from '../../kube/client.js';
 import type { Stored } from '../resources/schema.js';
 import type { Log } from '../settings.js';
-import { pause } from './bell.js';
 import type { ManagementConnection } from './connection.js';
+import { pause } from './wake-signal.js';
 
 export interface Watched<T> {
   path: string;

@@ -1,8 +1,8 @@
 import pLimit from 'p-limit';
 import { problemOf } from '../../base/errors.js';
 import { ApiFailure, Kube } from '../../kube/client.js';
-import { Bell } from '../client/bell.js';
 import type { ManagementConnection } from '../client/connection.js';
+import { WakeSignal } from '../client/wake-signal.js';
 import { CLUSTER_ANNOTATION } from '../resources/names.js';
 import { clusterNameOf } from '../resources/schema.js';
 import type { Log, OperatorSettings } from '../settings.js';
@@ -20,7 +20,7 @@ const LONGEST_BACKOFF_MS = 60_000;
 export class Controller {
   readonly fleet: Fleet;
   private readonly tools: Tools;
-  private readonly bell = new Bell();
+  private readonly wakeSignal = new WakeSignal();
   private readonly slots = pLimit(CLUSTERS_AT_ONCE);
   /** When each cluster is to be looked at. */
   private readonly due = new Map<string, number>();
@@ -35,7 +35,7 @@ export class Controller {
   ) {
     const recheck = (cluster: string, at: number): void => {
       this.due.set(cluster, Math.min(at, this.due.get(cluster) ?? Infinity));
-      this.bell.ring();
+      this.wakeSignal.ring();
     };
     this.fleet = new Fleet(connection, settings.namespace, (cluster) => recheck(cluster, 0));
     this.tools = { kube: new Kube([connection]), fleet: this.fleet, settings, log, recheck };
@@ -47,7 +47,7 @@ export class Controller {
 
   /** Ends once the signal is aborted and the connection closed. */
   async run(signal: AbortSignal): Promise<void> {
-    const watches = this.fleet.informers.map((informer) => informer.run(signal, this.tools.log, this.bell.ring));
+    const watches = this.fleet.informers.map((informer) => informer.run(signal, this.tools.log, this.wakeSignal.ring));
     await Promise.all([...watches, this.work(signal)]);
   }
 
@@ -55,7 +55,7 @@ export class Controller {
     while (!signal.aborted) {
       if (this.synced) await this.pass(signal);
       const next = [...this.due.values()].reduce((left, right) => Math.min(left, right), Infinity);
-      await this.bell.wait(signal, this.synced ? next - Date.now() : Infinity);
+      await this.wakeSignal.wait(signal, this.synced ? next - Date.now() : Infinity);
     }
   }
 

@@ -72,7 +72,7 @@ export async function publish(tools: Tools, operation: Operation, report: Report
     if (result instanceof Failure && !isDenial(result)) throw result;
     const reason = result ? result.message : "An object that is not the operator's has that name.";
     const message = `${output.resource}/${cluster.metadata.name}-${output.suffix} was not written. ${reason}`;
-    const next = 'Mend that, then run kubeconfig.yml or precheck.yml again.';
+    const next = 'Fix that, then run kubeconfig.yml or precheck.yml again.';
     problems.push(bounded({ code: 'output-not-stored', message, next }));
   }
   return problems;

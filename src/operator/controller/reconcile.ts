@@ -2,10 +2,10 @@ import { fingerprint } from '../../base/digest.js';
 import { belongsTo, OPERATIONS, pathIn } from '../resources/names.js';
 import { isFinal, type Operation } from '../resources/schema.js';
 import { accept } from './accept.js';
-import { disownInputs, sourcesOwnedBy } from './disown.js';
 import type { Tools } from './fleet.js';
 import { follow } from './follow.js';
 import { aliveUntil } from './objects.js';
+import { removeOwnerReferences, sourcesOwnedBy } from './owner-references.js';
 import { isOfLaterFormat, isRunning, surplus } from './queue.js';
 import { markOperation, writeStatus, writeSummary } from './writes.js';
 
@@ -37,7 +37,7 @@ export async function reconcile(tools: Tools, cluster: string): Promise<void> {
   const { kube, fleet, settings } = tools;
   const isOurs = (operation: Operation): boolean =>
     !isOfLaterFormat(operation) && !operation.metadata.deletionTimestamp;
-  await disownInputs(tools, cluster);
+  await removeOwnerReferences(tools, cluster);
   for (const operation of fleet.operationsOf(cluster).filter(isOurs)) await reconcileOperation(tools, operation);
   for (const operation of surplus(fleet.operationsOf(cluster).filter(isOurs), settings.history)) {
     const { name, uid } = operation.metadata;

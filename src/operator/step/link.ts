@@ -4,7 +4,7 @@ import { base64 } from '../../base/shell.js';
 import { refusal } from '../../formats/source.js';
 import type { Kube } from '../../kube/client.js';
 import { retrying } from '../../runner/retry.js';
-import { Bell, pause } from '../client/bell.js';
+import { pause, WakeSignal } from '../client/wake-signal.js';
 import type { Frozen } from '../job/frozen.js';
 import { REPORT_KEY, reportIn, type Report } from '../job/report.js';
 import { FORMAT_ANNOTATION, hostKeysName, pathIn } from '../resources/names.js';
@@ -16,7 +16,7 @@ const API_PATIENCE_MS = 5 * 60_000;
 
 /** A step's line to the management cluster: its report, and the host keys that are remembered. */
 export class Link {
-  readonly changed = new Bell();
+  readonly changed = new WakeSignal();
   private readonly reportPath: string;
   private readonly keysPath: string;
   private storedKeys = '';

@@ -3,8 +3,8 @@ import type { Machine } from '../../components/machine.js';
 import { droppingRules } from '../../diagnosis/firewall.js';
 import type { Finding } from '../../diagnosis/rule.js';
 import { NODES, SYSTEM, type Node, type Pod } from '../../kube/objects.js';
-import { findingsOf } from '../../observe/ailments.js';
 import { nodeState } from '../../observe/api.js';
+import { findingsOf } from '../../observe/health-findings.js';
 import { probe } from '../../observe/probe.js';
 import { observeVitals } from '../../observe/vitals.js';
 import type { Clues, Complaint } from './complaints.js';
@@ -81,5 +81,9 @@ export async function gatherClues(
       : [],
   ]);
   const findings = findingsOf({ vitals, cluster: { nodes }, etcd: { members: [] } }, hosts, settings);
-  return { findings: [...findings, ...dropped], casualties: vitals.casualties };
+  return {
+    findings: [...findings, ...dropped],
+    failingPods: vitals.failingPods,
+    networkApp: checker.networkAgent.pods?.app,
+  };
 }

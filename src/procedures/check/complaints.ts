@@ -2,8 +2,8 @@ import type { Problem } from '../../base/errors.js';
 import { lastLines } from '../../base/shell.js';
 import { causeIn, causesOf, UNKNOWN } from '../../diagnosis/causes.js';
 import type { Finding, Symptom } from '../../diagnosis/rule.js';
-import { casualtyProblem } from '../../observe/ailments.js';
-import type { Casualty } from '../../observe/vitals.js';
+import { failingPodProblem } from '../../observe/health-findings.js';
+import type { FailingPod } from '../../observe/observed.js';
 import type { Trial } from './trials.js';
 
 /** Something that did not work. */
@@ -19,19 +19,25 @@ export interface Complaint {
 
 export interface Clues {
   findings: Finding[];
-  casualties: Casualty[];
+  failingPods: FailingPod[];
+  /** The DaemonSet that runs the pod network, if one does. */
+  networkApp?: string;
 }
 
 /** A symptom has no cause of its own while one that comes earlier is unexplained. */
 const DEPTH: Symptom[] = ['write', 'start', 'network', 'service', 'dns'];
 
-/** The system pods whose trouble can show as a symptom. */
-const SERVES: Partial<Record<Symptom, RegExp>> = {
-  start: /\/calico-node-/,
-  network: /\/calico-node-/,
-  service: /\/(kube-proxy|calico-node)-/,
-  dns: /\/(kube-proxy|coredns)-/,
-};
+/** The system workloads whose trouble can show as a symptom. */
+function workloadsBehind(symptom: Symptom, networkApp: string | undefined): string[] {
+  const network = networkApp === undefined ? [] : [networkApp];
+  const bySymptom: Partial<Record<Symptom, string[]>> = {
+    start: network,
+    network,
+    service: ['kube-proxy', ...network],
+    dns: ['kube-proxy', 'coredns'],
+  };
+  return bySymptom[symptom] ?? [];
+}
 
 const NEXT: Record<Symptom, string> = {
   write: 'Run kubewright status.',
@@ -54,18 +60,23 @@ export function complaintOf({ node, peer, symptom, target, address = '', outcome
   return { symptom, hosts, seen };
 }
 
-function causeOf({ symptom, hosts, text = '' }: Complaint, { findings, casualties }: Clues): Problem | undefined {
+function causeOf(
+  { symptom, hosts, text = '' }: Complaint,
+  { findings, failingPods, networkApp }: Clues,
+): Problem | undefined {
   const isNear = (host: string | undefined): boolean => host === undefined || hosts.includes(host);
   const [found] = causesOf(
     findings.filter(({ host }) => isNear(host)),
     symptom,
   );
-  const casualty = casualties.find(
-    ({ pod, node }) => SERVES[symptom]?.test(pod) && (isNear(node) || pod.includes('/coredns-')),
+  const failingPod = failingPods.find(
+    ({ pod, node }) =>
+      workloadsBehind(symptom, networkApp).some((app) => pod.includes(`/${app}-`)) &&
+      (isNear(node) || pod.includes('/coredns-')),
   );
   // The servers behind a Service or an API server may be on any host.
   const [far] = symptom === 'start' || symptom === 'network' ? [] : causesOf(findings, symptom);
-  return found ?? (casualty && casualtyProblem(casualty)) ?? causeIn(text, hosts[0]) ?? far;
+  return found ?? (failingPod && failingPodProblem(failingPod)) ?? causeIn(text, hosts[0]) ?? far;
 }
 
 export interface Verdict {

@@ -1,6 +1,7 @@
 import pLimit from 'p-limit';
 import { attempt, Failure, type Problem } from '../../base/errors.js';
 import { waitFor } from '../../base/wait.js';
+import { installsPodNetwork } from '../../cluster/settings.js';
 import { dnsImageName } from '../../components/images.js';
 import type { Machine } from '../../components/machine.js';
 import { causeIn } from '../../diagnosis/causes.js';
@@ -120,7 +121,7 @@ export async function prove(checker: Checker, proof: Proof): Promise<Problem[]> 
   const [image, api, listed] = await Promise.all([
     imageOf(checker, proof),
     kube.get<{ spec: { clusterIPs: string[] } }>('/api/v1/namespaces/default/services/kubernetes'),
-    settings.network.plugin === 'none' ? kube.list<Node>(NODES) : [],
+    installsPodNetwork(settings) ? [] : kube.list<Node>(NODES),
   ]);
   // Until someone brings a pod network, no pod is meant to start.
   const bare = new Set(listed.map(nodeState).flatMap(({ name, awaitsNetwork }) => (awaitsNetwork ? name : [])));

@@ -8,7 +8,7 @@ import { dnsQuestion, framed } from '../dns-message.js';
 import { CHECK_PORT } from './objects.js';
 
 /** What a check needs. It changes no host. */
-export type Checker = Pick<Context, 'settings' | 'access' | 'kube' | 'signal' | 'log' | 'activity'>;
+export type Checker = Pick<Context, 'settings' | 'access' | 'kube' | 'networkAgent' | 'signal' | 'log' | 'activity'>;
 
 /** One thing that a node's pod must be able to do. */
 export interface Trial {

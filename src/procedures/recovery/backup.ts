@@ -7,7 +7,7 @@ import type { EtcdRoute } from '../../observe/access.js';
 import type { ControlPlaneRecord, HostRecord } from '../../observe/records.js';
 import { job, write, type Context } from '../context.js';
 import { snapshot as saveSnapshot } from '../etcd-data.js';
-import { awaitEtcd, through } from '../etcd-members.js';
+import { awaitEtcd, etcdClientFor } from '../etcd-members.js';
 import { writeFile } from '../prepare.js';
 import { sendBackup } from './move-backups.js';
 import { compactTime, saveNewest } from './saved-files.js';
@@ -39,7 +39,7 @@ export async function backUp(context: Context, work: BackupWork, to: string): Pr
   const { writeBackup } = await import('../../backup/write.js');
   const [route] = (await awaitEtcd(context, 'etcd')).routes;
   const about = await describe(context, work, route);
-  const snapshot = await takeSnapshot(through(context, route), context.progress);
+  const snapshot = await takeSnapshot(etcdClientFor(context, route), context.progress);
   await writeBackup(to, { ...about, snapshot }, work.password);
   context.notice(`Saved ${work.password === undefined ? 'a backup, not encrypted,' : 'an encrypted backup'} to ${to}`);
   await write(context, work.host.name, writeFile(`${RECORDS}/last-manual-backup`, `${about.time} ${to}\n`));

@@ -9,7 +9,7 @@ import type { RestoreRecord } from '../../observe/records.js';
 import { stopChild } from '../../ssh/process.js';
 import { inspect, job, TRANSFER_TIMEOUT_MS, write, type Context } from '../context.js';
 import { writeFile } from '../prepare.js';
-import { stage } from '../stage.js';
+import { upload } from '../upload.js';
 
 /** One host's part in a restore. */
 export interface Part {
@@ -52,7 +52,7 @@ async function receive(context: Context, part: Part, content: AsyncIterable<Buff
 
 /** Puts etcdutl and the snapshot on the host. The survivor's database passes through memory only. */
 export async function sendSnapshot(context: Context, part: Part, origin: Origin): Promise<void> {
-  await stage(context, part.machine.name, [part.etcdutl]);
+  await upload(context, part.machine.name, [part.etcdutl]);
   if ((await inspect(context, part.machine.name, `${library(part)}[ -f $snapshot ] || echo missing`)) === '') return;
   context.activity('sending the snapshot');
   if (typeof origin !== 'string') return receive(context, part, origin.snapshot(), origin.snapshotBytes);

@@ -1,15 +1,15 @@
 import { describe, expect, it } from 'vitest';
 import { settingsOf } from '../../../src/cluster/settings.js';
-import { addonArtifacts } from '../../../src/components/addons/artifacts.js';
-import type { AddonRecord, AddonState } from '../../../src/observe/addons.js';
-import type { Draft } from '../../../src/plan/draft.js';
-import { obstacleFor } from '../../../src/procedures/addons/placement.js';
+import { addonArtifacts } from '../../../src/features/addons/artifacts.js';
+import type { AddonRecord, AddonState } from '../../../src/features/addons/observe.js';
+import type { PlanBuilder } from '../../../src/planning/builder.js';
+import { obstacleFor } from '../../../src/features/addons/run/placement.js';
 import { addonPlan, clusterWith, type Situation } from '../../support/addon-plan.js';
 import { fixture } from '../formats/files.js';
 
 const chart = fixture('charts/widgets');
 const plan = (addons: object, situation?: Situation) => addonPlan(clusterWith({ addons }), situation);
-const order = ({ steps }: Draft) =>
+const order = ({ steps }: PlanBuilder) =>
   Object.fromEntries(
     steps
       .filter(({ phase }) => phase === 'add-ons')
@@ -30,9 +30,9 @@ describe('planning add-ons', () => {
   const network = { shop: { chart }, net: { chart, podNetwork: true, after: ['crds'] }, crds: { chart } };
 
   it('runs independent ones at once, after the nodes, with one Helm', () => {
-    const draft = plan({ shop: { chart, after: ['ingress'] }, ingress: {}, metrics: {} });
-    expect(order(draft)).toEqual({ 'addon-ingress': [], 'addon-shop': ['addon-ingress'], 'addon-metrics': [] });
-    expect(draft.steps.find(({ id }) => id === 'addon-metrics')?.after).toEqual([
+    const builder = plan({ shop: { chart, after: ['ingress'] }, ingress: {}, metrics: {} });
+    expect(order(builder)).toEqual({ 'addon-ingress': [], 'addon-shop': ['addon-ingress'], 'addon-metrics': [] });
+    expect(builder.steps.find(({ id }) => id === 'addon-metrics')?.after).toEqual([
       'cp1/ready',
       'fetch-addon-metrics',
       'cp1/helm',

@@ -5,14 +5,14 @@ import type { AddressInfo } from 'node:net';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { stringify } from 'yaml';
 import { ArtifactStore } from '../../../src/artifacts/store.js';
-import { packChart, readChartFolder, unpackChart } from '../../../src/components/addons/chart-archive.js';
+import { packChart, readChartFolder, unpackChart } from '../../../src/features/addons/chart-archive.js';
 import { objectsIn } from '../../../src/kube/manifests.js';
-import { scrubberFor } from '../../../src/procedures/addons/scrub.js';
-import { chartFilesOf } from '../../../src/procedures/addons/sources.js';
+import { scrubberFor } from '../../../src/features/addons/run/scrub.js';
+import { chartFilesOf } from '../../../src/features/addons/run/sources.js';
 import { fixture, folderOf } from '../formats/files.js';
 
 const files = readChartFolder(fixture('charts/widgets'));
-const archive = packChart(files);
+const archive = await packChart(files);
 const digest = createHash('sha256').update(archive).digest('hex');
 
 describe('a chart from a repository', () => {
@@ -68,7 +68,7 @@ describe('a chart from a repository', () => {
   });
 });
 
-it('packs a folder without what .helmignore names, whatever the length of a path', () => {
+it('packs a folder without what .helmignore names, whatever the length of a path', async () => {
   const long = `templates/${'a'.repeat(150)}.yaml`;
   const folder = folderOf({
     '.helmignore': '# x\n*.bak\nci/\n/top\n',
@@ -78,7 +78,7 @@ it('packs a folder without what .helmignore names, whatever the length of a path
     top: '',
     'x/top': '',
   });
-  expect([...unpackChart(packChart(readChartFolder(folder))).keys()]).toEqual(['.helmignore', long, 'x/top']);
+  expect([...unpackChart(await packChart(readChartFolder(folder))).keys()]).toEqual(['.helmignore', long, 'x/top']);
 });
 
 describe('manifests', () => {

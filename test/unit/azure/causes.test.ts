@@ -34,7 +34,7 @@ describe('nested errors', () => {
       message:
         'shop-bastion, extension install: exit status 2: etcdserver: request timed out (VMExtensionProvisioningError)',
       evidence: [],
-      next: 'Mend the cause, then run the same command.',
+      next: 'Fix the cause, then run the same command.',
     });
   });
 

@@ -9,7 +9,7 @@ import { afterAll, describe, expect, it, onTestFinished, vi } from 'vitest';
 import { openBackup } from '../../../src/backup/read.js';
 import { writeBackup } from '../../../src/backup/write.js';
 import { packageFile } from '../../../src/base/paths.js';
-import { backupMaterials } from '../../../src/operations/backup-materials.js';
+import { backupFiles } from '../../../src/operations/backup-files.js';
 import { saveEncrypted } from '../../../src/procedures/recovery/saved-files.js';
 import { contentsOf, databaseOf, snapshotOf, withChecksum } from './samples.js';
 
@@ -96,7 +96,7 @@ describe('a backup file', () => {
   });
 
   it('replaces a backup, and no other file', async () => {
-    const target = (to) => codeOf(backupMaterials({ action: 'backup', to }, { etcd: {} }));
+    const target = (to) => codeOf(backupFiles({ action: 'backup', to }, { etcd: {} }));
     writeFileSync(copy, 'name: shop\n');
     expect(await Promise.all([path, join(root, 'new'), copy, root].map(target))).toEqual([
       'opened',
@@ -154,7 +154,7 @@ describe('a bare snapshot', () => {
       false,
     ]);
     const restore = (word) =>
-      backupMaterials({ action: 'restore', file, encryptionKeys }, { etcd: { prefix: '/registry' } }, word);
+      backupFiles({ action: 'restore', file, encryptionKeys }, { etcd: { prefix: '/registry' } }, word);
     expect(Object.values((await restore('word')).backup.keys)).toEqual(['{"kind": "keys"}']);
     expect(await codeOf(restore('other'))).toBe('backup-password');
   });

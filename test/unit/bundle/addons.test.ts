@@ -7,14 +7,14 @@ import type { Artifact } from '../../../src/artifacts/catalog.js';
 import { Bundle } from '../../../src/bundle/bundle.js';
 import type { Cluster } from '../../../src/cluster/cluster.js';
 import { settingsOf } from '../../../src/cluster/settings.js';
-import { helmArtifact } from '../../../src/components/addons/artifacts.js';
-import { readAddons } from '../../../src/components/addons/contents.js';
-import { imageUsesIn } from '../../../src/components/workload-images.js';
+import { helmArtifact } from '../../../src/features/addons/artifacts.js';
+import { readAddons } from '../../../src/features/addons/contents.js';
+import { imageUsesIn } from '../../../src/features/addons/workload-images.js';
 import { HELM_VERSION, helmProgram } from '../../../src/lab/build/addons.js';
 import { BuildCache } from '../../../src/lab/build/cache.js';
 import { createBundle } from '../../../src/operations/bundle.js';
-import { contentsOf } from '../../../src/plan/bundle-contents.js';
-import type { Plan } from '../../../src/plan/plan.js';
+import { contentsOf } from '../../../src/features/images/bundle/contents.js';
+import type { Plan } from '../../../src/planning/plan.js';
 import { scratch, serve, sha256, type Routes } from '../artifacts/servers.js';
 import { before, codes, stepOf } from '../plan/reading.js';
 import { hostNamed, Site } from '../plan/site.js';
@@ -83,7 +83,7 @@ it.skipIf(process.getuid?.() !== 0 || process.arch !== 'x64')(
     const bundle = await Bundle.open(made.file);
     const planOf = (each: Cluster): Plan => {
       const site = new Site();
-      Object.assign(site, { materials: { ...site.materials, bundle, addons: readAddons(settingsOf(each)) } });
+      Object.assign(site, { localFiles: { ...site.localFiles, bundle, addons: readAddons(settingsOf(each)) } });
       return site.plan(each.spec);
     };
     const plan = planOf(await clusterWith({ tag: 'v7', password: 'another', replicas: 3 }));

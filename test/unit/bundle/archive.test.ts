@@ -11,7 +11,7 @@ import { BundleStore } from '../../../src/bundle/store.js';
 import { tarOf, tarSize, textEntry } from '../../../src/bundle/tar.js';
 import { createBundle, verifyBundle, type BundleSummary } from '../../../src/operations/bundle.js';
 import { preview } from '../../../src/operations/index.js';
-import { contentsOf } from '../../../src/plan/bundle-contents.js';
+import { contentsOf } from '../../../src/features/images/bundle/contents.js';
 import { scratch, serve, sha256, type Routes } from '../artifacts/servers.js';
 import { clusterAt, imageOf, imageRoutes, releaseRoutes } from './servers.js';
 

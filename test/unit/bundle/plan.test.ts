@@ -3,7 +3,7 @@ import type { Arch } from '../../../src/artifacts/catalog.js';
 import { keyOf } from '../../../src/bundle/format.js';
 import type { Cluster } from '../../../src/cluster/cluster.js';
 import type { ClusterSpec } from '../../../src/cluster/schema.js';
-import { contentsOf } from '../../../src/plan/bundle-contents.js';
+import { contentsOf } from '../../../src/features/images/bundle/contents.js';
 import { before, codes, ids, stepOf } from '../plan/reading.js';
 import { at, EXTERNAL, fileOf, Site } from '../plan/site.js';
 
@@ -26,7 +26,7 @@ function bundled(site: Site, spec: ClusterSpec, from?: string, arch: Arch = 'amd
     images: images.map((name) => ({ name, arch })),
     addons: {},
   };
-  return Object.assign(site, { materials: { ...site.materials, bundle: { index } } });
+  return Object.assign(site, { localFiles: { ...site.localFiles, bundle: { index } } });
 }
 
 describe('an install from a bundle', () => {
@@ -58,7 +58,7 @@ describe('an install from a bundle', () => {
     const file = fileOf('cp1 w1', MIRRORED);
     const site = bundled(new Site(), file);
     const record = Site.converged(file).facts('cp1').controlPlane;
-    site.materials.backup = {
+    site.localFiles.backup = {
       path: '/backup',
       id: 'sum',
       clusterId: 'one',
@@ -201,7 +201,7 @@ describe('a bundle with the defaults of an earlier Kubewright', () => {
 
   it('upgrades through the stopovers that it holds', () => {
     const site = bundled(Site.converged(then('1.31.2', '3.5.31')), then('1.34.3', '3.6.12'), '1.31.2');
-    const { bundle } = site.materials;
+    const { bundle } = site.localFiles;
     bundle.index = JSON.parse(JSON.stringify(bundle.index).replaceAll('3.5.32', '3.5.31'));
     expect(site.plan(now('1.34.3')).problems).toEqual([]);
   });

@@ -1,11 +1,12 @@
 import { describe, expect, test } from 'vitest';
 import { stringify } from 'yaml';
 import { ArtifactStore } from '../../../src/artifacts/store.js';
-import { CALICO_MANIFESTS, NEWEST_MINOR, OLDEST_MINOR, releaseOf } from '../../../src/cluster/versions.js';
-import { calicoOpenings } from '../../../src/components/calico/host.js';
-import { parseManifest, patchManifest } from '../../../src/components/calico/manifest.js';
-import { calicoArtifact, calicoImages, calicoRecordOf, manifestOf } from '../../../src/components/calico/release.js';
 import type { Settings } from '../../../src/cluster/settings.js';
+import { CALICO_MANIFESTS, NEWEST_MINOR, OLDEST_MINOR, releaseOf } from '../../../src/cluster/versions.js';
+import { contentsOf } from '../../../src/features/images/bundle/contents.js';
+import { calicoNeeds } from '../../../src/features/network/calico/host.js';
+import { parseManifest, patchManifest } from '../../../src/features/network/calico/manifest.js';
+import { calicoImages, calicoRecordOf, manifestOf } from '../../../src/features/network/calico/release.js';
 import { scratch, serve, sha256 } from '../artifacts/servers.js';
 import { loadFiles, settingsIn } from '../formats/files.js';
 
@@ -103,7 +104,8 @@ describe('the manifest', () => {
     expect(images).toEqual(calicoImages(settings));
     expect(images).toContain('images.example.test:5000/net/node:v3.32.1');
     const bridged = await settingsWith('network.plugin=bridge');
-    expect([calicoImages(bridged), calicoArtifact(bridged)]).toEqual([[], undefined]);
+    const { images: bundled, artifacts } = contentsOf({ spec: bridged, defaults: {} }, ['amd64']);
+    expect(JSON.stringify([bundled, artifacts])).not.toContain('calico');
   });
 
   test.each([
@@ -135,14 +137,14 @@ describe('the manifest', () => {
     expect(env).toMatchObject({ FELIX_TYPHAK8SSERVICENAME: 'calico-typha', FELIX_TYPHACN: 'typha-server' });
     expect(JSON.stringify(template?.spec.volumes).match(/\w+\.key/g)).toEqual(['node.key', 'node.key']);
     expect(images).toEqual(calicoImages(settings));
-    expect(calicoOpenings(settings)).toContain('5473/tcp');
+    expect(calicoNeeds(settings).openings).toContain('5473/tcp');
   });
 
   test('lets a Felix option win over its own variable, and the firewall follows the options', async () => {
     const felix = '{defaultEndpointToHostAction: Drop, vxlanPort: 8472, wireguardEnabled: true}';
     const { env, settings } = await patched(`network.calico.felix=${felix}`);
     expect(env.FELIX_DEFAULTENDPOINTTOHOSTACTION).toBe('Drop');
-    expect(calicoOpenings(settings)).toEqual(['179/tcp', '8472/udp', '4', '51820/udp']);
+    expect(calicoNeeds(settings).openings).toEqual(['179/tcp', '8472/udp', '4', '51820/udp']);
   });
 
   test('is refused when it lacks a part to patch', async () => {

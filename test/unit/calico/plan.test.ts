@@ -2,16 +2,21 @@ import { describe, expect, test } from 'vitest';
 import type { Cluster } from '../../../src/cluster/cluster.js';
 import type { HostSpec } from '../../../src/cluster/schema.js';
 import { settingsOf, type Settings } from '../../../src/cluster/settings.js';
-import { REFLECTOR_PEER } from '../../../src/components/calico/peers.js';
-import { poolsOf } from '../../../src/components/calico/pools.js';
-import { calicoRecordOf, imageOf } from '../../../src/components/calico/release.js';
-import { missingSessions } from '../../../src/components/calico/sessions.js';
-import type { CalicoState } from '../../../src/observe/calico.js';
+import {
+  CLUSTER_ID,
+  REFLECTOR_LABEL,
+  UNCONFIRMED,
+  type CalicoState,
+} from '../../../src/features/network/calico/observe.js';
+import { REFLECTOR_PEER } from '../../../src/features/network/calico/peers.js';
+import { poolsOf } from '../../../src/features/network/calico/pools.js';
+import { calicoRecordOf, imageOf } from '../../../src/features/network/calico/release.js';
+import { missingSessions } from '../../../src/features/network/calico/sessions.js';
+import { calicoProblems } from '../../../src/features/network/calico/status.js';
+import { planInputs } from '../../../src/flows/plan-inputs.js';
 import type { ClusterState, NodeState } from '../../../src/observe/observed.js';
-import { calicoAilments } from '../../../src/plan/calico-status.js';
-import type { Plan } from '../../../src/plan/plan.js';
-import { worldOf } from '../../../src/plan/world.js';
-import { calicoSteps, MATERIALS, observedFor, planOf } from '../../support/calico-world.js';
+import type { Plan } from '../../../src/planning/plan.js';
+import { calicoSteps, LOCAL_FILES, observedFor, planOf } from '../../support/calico-plan.js';
 
 type Calico = Settings['network']['calico'];
 
@@ -30,7 +35,7 @@ function nodeOf({ name, address = '' }: HostSpec, version: string, labelled: boo
   return {
     ...{ name, version, ready: true, awaitsNetwork: false, controlPlane: name === 'cp', addresses: [address] },
     ...{ machineId: name, cordoned: false, cordonedByUs: false, labels: {}, taints: [] },
-    calico: { labelled, clusterId: labelled ? '244.0.0.1' : undefined, unconfirmed: false, addresses: [] },
+    ...(labelled && { labels: { [REFLECTOR_LABEL]: 'true' }, annotations: { [CLUSTER_ID]: '244.0.0.1' } }),
   };
 }
 
@@ -123,7 +128,7 @@ describe('versions and settings', () => {
   });
 
   test.each<Partial<CalicoState>>([{ finished: false }, { pools: [] }, { nodeImage: 'other' }])(
-    '%o is mended',
+    '%o is repaired',
     (drift) => {
       expect(idsOf(change(stateOf({}, '1.34.3', drift), clusterOf({})))).toContain('calico');
     },
@@ -136,8 +141,8 @@ describe('versions and settings', () => {
 
   test('status names what is wrong', () => {
     const messages = (state: ClusterState): string[] => {
-      const world = worldOf(clusterOf({}), observedFor(clusterOf({}), { state }), MATERIALS, undefined);
-      return calicoAilments(world).map(({ message }) => message);
+      const inputs = planInputs(clusterOf({}), observedFor(clusterOf({}), { state }), LOCAL_FILES, undefined);
+      return calicoProblems(inputs).map(({ message }) => message);
     };
     expect(messages(stateOf({}))).toEqual([]);
     expect(messages(stateOf({}, '1.34.3', { readyOn: new Set(['cp', 'w1']) }))).toEqual(['Calico is not ready on w2.']);
@@ -188,14 +193,14 @@ describe('route reflectors', () => {
   test('a change that was cut short is finished, also when the file no longer mentions it', () => {
     const state = stateOf({ routeReflectors: ['w1'] }, '1.34.3', { mesh: true });
     const node = state.nodes.get('w1') as NodeState;
-    state.nodes.set('w1', { ...node, calico: node.calico && { ...node.calico, unconfirmed: true } });
+    state.nodes.set('w1', { ...node, annotations: { ...node.annotations, [UNCONFIRMED]: 'true' } });
     expect(idsOf(change(state, clusterOf({})))).toEqual([...role('w1', 'reflector'), 'bgp-mesh-off']);
   });
 
   test('a reflector that is pruned hands over before it leaves', () => {
     const whole = clusterOf({ routeReflectors: ['w2'] });
     const observed = observedFor(whole, { state: reflected() });
-    Object.assign(observed.hosts.get('w1') ?? {}, { stray: true });
+    Object.assign(observed.hosts.get('w1') ?? {}, { unlisted: true });
     const cluster = { ...whole, spec: { ...whole.spec, hosts: HOSTS.filter(({ name }) => name !== 'w1') } };
     expectChain(planOf(cluster, observed, { action: 'apply', prune: true }), [
       'w2/reflector',

@@ -51,7 +51,7 @@ test('the questions of reset and remove name the cluster and the hosts', () => {
 
 test('an error fits one screen and carries no control characters', () => {
   const evidence = Array.from({ length: 200 }, (_, index) => `\x1b[2J\x1b]0;title\x07line\x08\x9b ${index}`);
-  const lines = renderProblem({ code: 'x', message: 'Bad\rthing.', host: 'w\x001', evidence, next: 'Mend.' }, plain);
+  const lines = renderProblem({ code: 'x', message: 'Bad\rthing.', host: 'w\x001', evidence, next: 'Fix it.' }, plain);
   expect(lines.length).toBeLessThan(20);
   expect(lines.join('')).not.toMatch(/\p{Cc}/u);
   expect(lines.at(-2)).toContain('199');

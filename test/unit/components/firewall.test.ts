@@ -1,6 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { settingsOf } from '../../../src/cluster/settings.js';
 import { osComponent } from '../../../src/components/os.js';
+import { nodeNeedsOf } from '../../../src/features/index.js';
 import { parseProbe } from '../../../src/observe/probe.js';
 import { blankFacts, fileOf, hostNamed } from '../plan/site.js';
 
@@ -16,8 +17,13 @@ function firewalldOf(zones, more = {}) {
 }
 
 function osOf(facts, edit = {}) {
-  const machine = (name) => ({ ...hostNamed(name), nodeAddresses: [hostNamed(name).address], facts: blankFacts(name) });
   const settings = settingsOf({ spec: fileOf('cp1 w1', edit), defaults: {} });
+  const machine = (name) => ({
+    ...hostNamed(name),
+    nodeAddresses: [hostNamed(name).address],
+    facts: blankFacts(name),
+    needs: nodeNeedsOf(settings),
+  });
   const { files, units } = osComponent({ ...machine('cp1'), facts: { ...blankFacts('cp1'), ...facts } }, settings, [
     machine('w1'),
   ]);

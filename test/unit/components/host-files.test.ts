@@ -5,20 +5,22 @@ import { controlPlaneComponent, controlPlaneRecord } from '../../../src/componen
 import { kubeletComponent } from '../../../src/components/kubelet.js';
 import { proxyEnvironment } from '../../../src/components/machine.js';
 import { osComponent } from '../../../src/components/os.js';
+import { nodeNeedsOf } from '../../../src/features/index.js';
 import { blankFacts, fileOf, hostNamed } from '../plan/site.js';
 
 const settingsWith = (edit = {}, hosts = 'cp1') => settingsOf({ spec: fileOf(hosts, edit), defaults: {} });
 const machineWith = (facts = {}) => ({
   ...hostNamed('cp1'),
   nodeAddresses: ['198.19.1.1'],
+  needs: nodeNeedsOf(settingsWith()),
   facts: { ...blankFacts('cp1'), ...facts },
 });
 const contentOf = ({ files }, part) => files.find(({ path }) => path.includes(part)).content;
 
 function kubeadmDocuments(machine, edit) {
-  const materials = { externalEtcd: {}, registries: {} };
-  const record = controlPlaneRecord(settingsWith(edit), { etcdEndpoints: [], keys: [], materials });
-  const text = contentOf(controlPlaneComponent(machine, record, materials), 'kubeadm.yaml');
+  const localFiles = { externalEtcd: {}, registries: {} };
+  const record = controlPlaneRecord(settingsWith(edit), { etcdEndpoints: [], keys: [], localFiles });
+  const text = contentOf(controlPlaneComponent(machine, record, localFiles), 'kubeadm.yaml');
   return parseAllDocuments(text, { version: '1.1' }).map((document) => document.toJS());
 }
 

@@ -1,8 +1,8 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { marksChange, taintsOf } from '../../../src/components/node-marks.js';
+import { labelsAndTaintsChange, taintsOf } from '../../../src/components/labels-and-taints.js';
 
-const marks = (keys) =>
+const labelsAndTaints = (keys) =>
   fc.dictionary(fc.constantFrom(...keys), fc.constantFrom('', 'x', 'y'), { noNullPrototype: true });
 const hostWith = ({ labels, taints }) => ({
   name: 'w1',
@@ -21,19 +21,22 @@ function patched(node, { patch: { metadata, spec } }) {
 
 describe('labels and taints', () => {
   it('follow the file through any edits, leave those of others, and then rest', () => {
-    const edits = fc.array(fc.record({ labels: marks(['a', 'b', 'c']), taints: marks(['a', 'b']) }), { minLength: 1 });
+    const edits = fc.array(
+      fc.record({ labels: labelsAndTaints(['a', 'b', 'c']), taints: labelsAndTaints(['a', 'b']) }),
+      { minLength: 1 },
+    );
     const theirs = { key: 'a', effect: 'NoExecute' };
     fc.assert(
-      fc.property(edits, marks(['their', 'other']), (history, foreign) => {
+      fc.property(edits, labelsAndTaints(['their', 'other']), (history, foreign) => {
         let node = { labels: foreign, taints: [theirs] };
         for (const wanted of history) {
-          const change = marksChange(hostWith(wanted), node);
+          const change = labelsAndTaintsChange(hostWith(wanted), node);
           if (change) node = patched(node, change);
           expect(node.labels).toEqual({ ...foreign, ...wanted.labels });
           expect(node.taints).toContainEqual(theirs);
           const own = node.taints.filter((taint) => taint !== theirs).map(({ key, value = '' }) => [key, value]);
           expect(own.sort()).toEqual(Object.entries(wanted.taints).sort());
-          expect(marksChange(hostWith(wanted), node)).toBeUndefined();
+          expect(labelsAndTaintsChange(hostWith(wanted), node)).toBeUndefined();
         }
       }),
       { seed: 1, numRuns: 200 },

@@ -27,8 +27,8 @@ const components = fc.tuple(files, fc.constantFrom('1.0.0', '2.0.0')).map(([list
   })),
   units: [{ name: UNIT, running: true }],
 }));
-const stagedFor = ({ programs }) => programs.map(storePath);
-const from = (old, wanted) => changeFor(wanted, assumeInstalled(BLANK, old), stagedFor(old));
+const storedFor = ({ programs }) => programs.map(storePath);
+const from = (old, wanted) => changeFor(wanted, assumeInstalled(BLANK, old), storedFor(old));
 const paths = (list) => list.map(({ path }) => path);
 
 describe('the reconciler', () => {
@@ -69,7 +69,7 @@ describe('the reconciler', () => {
     const [component] = fc.sample(components, { seed: 1, numRuns: 1 });
     const installed = assumeInstalled(BLANK, component);
     installed.components.thing.pending = pending;
-    expect(changeFor(component, installed, stagedFor(component))).toMatchObject({
+    expect(changeFor(component, installed, storedFor(component))).toMatchObject({
       resumed: true,
       actions: verbs.map((verb) => ({ verb })),
     });

@@ -25,7 +25,7 @@ describe('a verdict', () => {
 
   it('tells a cause once, on the host that has it', () => {
     const findings = [{ kind: 'link-down', host: 'w2', details: ['cni0'] }];
-    expect(verdictOn(complaints, { findings, casualties: [] })).toMatchObject({
+    expect(verdictOn(complaints, { findings, failingPods: [] })).toMatchObject({
       explained: true,
       problems: [{ code: 'link-down', host: 'w2' }],
     });
@@ -33,7 +33,7 @@ describe('a verdict', () => {
 
   it('promotes no finding that cannot explain the symptom, and does not guess', () => {
     const findings = [{ kind: 'no-localhost', host: 'w1', details: [] }];
-    const { explained, problems } = verdictOn(complaints, { findings, casualties: [] });
+    const { explained, problems } = verdictOn(complaints, { findings, failingPods: [] });
     expect([explained, problems.map(({ message }) => message)]).toEqual([
       false,
       Array(2).fill('No network. The cause is unknown.'),

@@ -5,7 +5,8 @@ import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { expect, onTestFinished } from 'vitest';
 import { settingsOf, type Settings } from '../../../src/cluster/settings.js';
-import { load, type Loaded, type LoadOptions } from '../../../src/formats/load.js';
+import type { LoadOptions } from '../../../src/formats/load-options.js';
+import { load, type Loaded } from '../../../src/formats/load.js';
 
 export type Files = Record<string, string | Buffer>;
 

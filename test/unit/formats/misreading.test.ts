@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { readAddons } from '../../../src/components/addons/contents.js';
+import { readAddons } from '../../../src/features/addons/contents.js';
 import { clusterConfiguration } from '../../../src/components/kubeadm-config.js';
 import { folderOf, loadFiles, loadVars, SEED, settingsIn, TWO_HOSTS } from './files.js';
 

@@ -2,10 +2,10 @@
 import { fileURLToPath } from 'node:url';
 import { keyOf } from '../../../src/bundle/format.js';
 import { settingsOf } from '../../../src/cluster/settings.js';
-import { readAddons } from '../../../src/components/addons/contents.js';
-import { poolsOf } from '../../../src/components/calico/pools.js';
-import { calicoRecordOf, imageOf } from '../../../src/components/calico/release.js';
-import { contentsOf } from '../../../src/plan/bundle-contents.js';
+import { readAddons } from '../../../src/features/addons/contents.js';
+import { poolsOf } from '../../../src/features/network/calico/pools.js';
+import { calicoRecordOf, imageOf } from '../../../src/features/network/calico/release.js';
+import { contentsOf } from '../../../src/features/images/bundle/contents.js';
 import { at, clusterOf, EXTERNAL, fileOf, NOW, Site } from '../plan/site.js';
 
 const HA = 'cp1 cp2 cp3 w1 w2';
@@ -53,7 +53,7 @@ function running(file) {
   return site;
 }
 
-const holding = (site, more) => Object.assign(site, { materials: { ...site.materials, ...more } });
+const holding = (site, more) => Object.assign(site, { localFiles: { ...site.localFiles, ...more } });
 
 function bundled(site, file, from?) {
   const { kubernetes, artifacts, images } = contentsOf(clusterOf(file), ['amd64'], from);

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { stagesOf } from '../../../src/plan/stages.js';
+import { stagesOf } from '../../../src/planning/upgrade-path.js';
 import { before, ids, inOrder, stepOf } from './reading.js';
 import { at, fileOf, Site } from './site.js';
 import { ETCD, kubernetesIn, minor, rank } from './versions.js';
@@ -23,7 +23,7 @@ const end = fc.record({
   etcd: fc.constantFrom(...ETCD),
   containerd: fc.constantFrom(...RELEASES),
 });
-const journeys = fc
+const upgradePaths = fc
   .tuple(start, end)
   .filter(
     ([from, to]) =>
@@ -38,7 +38,7 @@ const journeys = fc
 describe('the stages of an upgrade', () => {
   it('move each node only along supported paths, and pair each Kubernetes with a containerd and etcd that it accepts', () => {
     fc.assert(
-      fc.property(journeys, ([{ kubernetes, etcd, nodes }, target]) => {
+      fc.property(upgradePaths, ([{ kubernetes, etcd, nodes }, target]) => {
         const stages = stagesOf({
           controlPlanes: [kubernetes],
           kubelets: [kubernetes],

@@ -40,7 +40,7 @@ describe('a cluster that matches its file', () => {
 describe('drift', () => {
   const file = fileOf('cp1 cp2 cp3 w1 w2');
 
-  it('shows a file that was edited by hand, and mends only that', () => {
+  it('shows a file that was edited by hand, and repairs only that', () => {
     const site = Site.converged(file);
     const config = site.facts('w1').installed.files['/etc/containerd/config.toml'];
     Object.assign(config, { content: `${config.content}oom_score = 5\n`, digest: 'other' });

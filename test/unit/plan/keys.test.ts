@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { planKeys } from '../../../src/plan/keys.js';
+import { planKeys } from '../../../src/planning/safety/encryption-keys.js';
 
 /** An API server without a configuration reads and writes plain text. */
 const namesOf = (keys) => (keys.length > 0 ? keys.map(({ provider, name }) => `${provider}:${name}`) : ['identity:']);

@@ -21,7 +21,7 @@ function withBackup(site, source = FILE, changes = {}) {
     nodes,
     ...changes,
   };
-  site.materials = { ...site.materials, backup };
+  site.localFiles = { ...site.localFiles, backup };
   return site;
 }
 
@@ -184,7 +184,7 @@ describe('a recovery', () => {
 
 it('asks for a backup password that cannot be read only of a plan that saves data', () => {
   const site = Site.converged(FILE);
-  site.materials = { ...site.materials, backupPassword: { code: 'secret-missing', message: '' } };
+  site.localFiles = { ...site.localFiles, backupPassword: { code: 'secret-missing', message: '' } };
   const plans = [
     site.plan(FILE),
     site.plan(fileOf('cp1 cp2 cp3 w1', at('1.34.3'))),
@@ -202,7 +202,7 @@ describe('a backup schedule', () => {
 
   it('goes on each control plane, restarts nothing, and shows no password', () => {
     const site = Site.converged(fileOf('cp1 cp2 w1'));
-    site.materials = { ...site.materials, schedulePassword: 'swordfish' };
+    site.localFiles = { ...site.localFiles, schedulePassword: 'swordfish' };
     const plan = site.plan(scheduled({ schedule: 'daily', password: 'swordfish' }));
     expect([changedHosts(plan), stepOf(plan, 'cp2/backup').restarts]).toEqual([['cp1', 'cp2'], undefined]);
     expect(JSON.stringify(plan.steps)).not.toContain('swordfish');

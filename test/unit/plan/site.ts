@@ -2,25 +2,26 @@
 import { merge } from '../../../src/base/merge.js';
 import { clusterSchema } from '../../../src/cluster/schema.js';
 import { hasRole, isNode, settingsOf } from '../../../src/cluster/settings.js';
-import { apiProxyComponent } from '../../../src/components/api-proxy.js';
 import { storePath } from '../../../src/components/component.js';
 import { containerdComponent } from '../../../src/components/containerd.js';
 import { controlPlaneComponent, controlPlaneRecord, staticPodInputs } from '../../../src/components/control-plane.js';
 import { etcdComponent } from '../../../src/components/etcd.js';
 import { imagesFor } from '../../../src/components/images.js';
 import { kubeletComponent } from '../../../src/components/kubelet.js';
-import { marksChange } from '../../../src/components/node-marks.js';
+import { labelsAndTaintsChange } from '../../../src/components/labels-and-taints.js';
 import { holdsEtcd, osComponent } from '../../../src/components/os.js';
-import { podNetworkComponent } from '../../../src/components/pod-network.js';
 import { assumeInstalled } from '../../../src/components/reconcile.js';
+import { apiProxyComponent } from '../../../src/features/api-access/local-proxy/component.js';
+import { nodeNeedsOf } from '../../../src/features/index.js';
+import { podNetworkOf } from '../../../src/features/network/index.js';
+import { plan } from '../../../src/flows/planner.js';
 import { markSuperseded } from '../../../src/observe/hosts.js';
-import { straysOf } from '../../../src/observe/strays.js';
-import { planKeys } from '../../../src/plan/keys.js';
-import { plan } from '../../../src/plan/planner.js';
+import { unlistedHostsOf } from '../../../src/observe/unlisted-hosts.js';
+import { planKeys } from '../../../src/planning/safety/encryption-keys.js';
 import { dnsInputs, kubeProxyInputs } from '../../../src/procedures/core-addons.js';
 
 const KINDS = { cp: ['control-plane', 0], e: ['etcd', 1], w: ['worker', 2] };
-const NO_MATERIALS = { externalEtcd: {}, registries: {} };
+const NO_LOCAL_FILES = { externalEtcd: {}, registries: {} };
 
 export const NOW = Date.UTC(2027, 0, 1);
 export const EXTERNAL = { etcd: { mode: 'external', endpoints: ['http://etcd.example.test:2379'] } };
@@ -73,7 +74,7 @@ export function blankFacts(name, address = hostNamed(name).address) {
     membership: 'none',
     etcdData: false,
     installed: { components: {}, files: {}, links: {}, units: {} },
-    staged: [],
+    storedPrograms: [],
     images: [],
     manifests: {},
     driftedSysctls: [],
@@ -86,20 +87,20 @@ export function blankFacts(name, address = hostNamed(name).address) {
 
 const routeTo = ({ name, address }, mode) => ({ via: name, url: `https://${address}:2379`, mode });
 
-function installedFacts(host, { settings, record, materials, apiServers }) {
+function installedFacts(host, { settings, record, localFiles, apiServers, needs }) {
   const facts = blankFacts(host.name);
-  const machine = { ...host, facts, nodeAddresses: [host.address] };
+  const machine = { ...host, facts, needs, nodeAddresses: [host.address] };
   const controlPlane = hasRole(host, 'control-plane');
   const components = [osComponent(machine, settings)];
   if (isNode(host)) {
     if (settings.kubernetes.endpoint === undefined) components.push(apiProxyComponent(apiServers));
     components.push(
-      containerdComponent(machine, settings, materials),
+      containerdComponent(machine, settings, localFiles),
       kubeletComponent(machine, settings, true),
-      podNetworkComponent(machine, settings, true),
+      podNetworkOf(settings).component(machine, settings, true),
     );
   }
-  if (controlPlane) components.push(controlPlaneComponent(machine, record, materials));
+  if (controlPlane) components.push(controlPlaneComponent(machine, record, localFiles));
   if (hasRole(host, 'etcd')) components.push(etcdComponent(machine, settings.versions.etcd, true));
   const manifests = [...(controlPlane ? staticPodInputs(record) : [])].map(([pod, inputs]) => {
     const text = `metadata:\n  annotations:\n    kubewright.io/inputs: ${inputs}\n`;
@@ -115,7 +116,7 @@ function installedFacts(host, { settings, record, materials, apiServers }) {
     controlPlane: controlPlane ? record : undefined,
     etcdData: holdsEtcd(host, settings),
     installed: components.reduce(assumeInstalled, facts.installed),
-    staged: components.flatMap(({ programs }) => programs.map(storePath)),
+    storedPrograms: components.flatMap(({ programs }) => programs.map(storePath)),
     images: isNode(host) ? imagesFor(host, record) : [],
     manifests: Object.fromEntries(manifests),
   };
@@ -135,7 +136,7 @@ export function nodeOf(host, version = '1.33.7') {
     labels: {},
     taints: [],
   };
-  const { metadata, spec } = marksChange(host, node).patch;
+  const { metadata, spec } = labelsAndTaintsChange(host, node).patch;
   const managed = JSON.parse(metadata.annotations['kubewright.io/managed']);
   return { ...node, labels: metadata.labels, taints: spec.taints, managed };
 }
@@ -146,11 +147,11 @@ export class Site {
   down = new Set();
   cluster = undefined;
   etcd = { health: 'unknown', members: [], routes: [] };
-  materials = NO_MATERIALS;
+  localFiles = NO_LOCAL_FILES;
   holdings = undefined;
 
   /** What a finished apply of the file leaves. */
-  static converged(file, materials = NO_MATERIALS) {
+  static converged(file, localFiles = NO_LOCAL_FILES) {
     const site = new Site();
     const settings = settingsOf(clusterOf(file));
     const { mode, endpoints = [] } = settings.etcd;
@@ -159,12 +160,13 @@ export class Site {
     const record = controlPlaneRecord(settings, {
       etcdEndpoints: mode === 'dedicated' ? holders.map((host) => routeTo(host, mode).url).sort() : endpoints,
       keys: planKeys(settings.kubernetes.encryption, []).final,
-      materials,
+      localFiles,
     });
+    const needs = nodeNeedsOf(settings);
     const apiServers = nodes.filter((host) => hasRole(host, 'control-plane'));
     for (const host of settings.hosts)
-      site.known.set(host.name, installedFacts(host, { settings, record, materials, apiServers }));
-    site.materials = materials;
+      site.known.set(host.name, installedFacts(host, { settings, record, localFiles, apiServers, needs }));
+    site.localFiles = localFiles;
     site.cluster = {
       nodes: new Map(nodes.map((host) => [host.name, nodeOf(host, settings.kubernetes.version)])),
       uploaded: record,
@@ -276,9 +278,9 @@ export class Site {
       freshId: 'fresh',
     };
     markSuperseded([...hosts.values()]);
-    for (const host of straysOf(observed, this.cluster?.uploaded.etcd.mode ?? settings.etcd.mode)) {
+    for (const host of unlistedHostsOf(observed, this.cluster?.uploaded.etcd.mode ?? settings.etcd.mode)) {
       const wanted = (intent.hosts ?? intent.lost)?.includes(host.name) || (intent.prune && !limit);
-      hosts.set(host.name, { ...(wanted ? this.ask(host) : { host }), stray: true });
+      hosts.set(host.name, { ...(wanted ? this.ask(host) : { host }), unlisted: true });
     }
     return observed;
   }
@@ -287,6 +289,6 @@ export class Site {
   plan(file, { limit: names, ...rest } = {}) {
     const intent = { action: 'apply', ...rest };
     const limit = names && new Set(names);
-    return plan(clusterOf(file), this.observe(file, intent, limit), { intent, limit, materials: this.materials });
+    return plan(clusterOf(file), this.observe(file, intent, limit), { intent, limit, localFiles: this.localFiles });
   }
 }

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { downgrades, skewProblems } from '../../../src/plan/skew.js';
-import { stagesOf } from '../../../src/plan/stages.js';
+import { downgrades, skewProblems } from '../../../src/planning/safety/skew.js';
+import { stagesOf } from '../../../src/planning/upgrade-path.js';
 import { ETCD, etcdMayStep, kubernetesIn, later, minor, rank } from './versions.js';
 
 const RUNS = { seed: 1, numRuns: 1500 };
@@ -20,7 +20,7 @@ function breach(fleet) {
 }
 
 /** Valid clusters, also such as an interrupted upgrade leaves, each with a target that is not behind it. */
-const journeys = fc.tuple(fc.integer({ min: 31, max: 36 }), fc.nat(ETCD.length - 2)).chain(([base, etcdAt]) => {
+const upgradePaths = fc.tuple(fc.integer({ min: 31, max: 36 }), fc.nat(ETCD.length - 2)).chain(([base, etcdAt]) => {
   const changeable = fc.constantFrom(true, true, false);
   const [apiServer, kubelet] = [kubernetesIn(base, base + 1), kubernetesIn(Math.max(31, base - 3), base)];
   const etcd = fc.constantFrom(ETCD[etcdAt], ETCD[etcdAt + 1]);
@@ -75,7 +75,7 @@ describe('version skew', () => {
   it('stays within the policy at every point of an accepted run', () => {
     const outcomes = new Set();
     fc.assert(
-      fc.property(journeys, ({ fleet, target }) => {
+      fc.property(upgradePaths, ({ fleet, target }) => {
         const { stages, problems } = judge(fleet, target);
         if (fleet.some(({ changeable }) => !changeable)) outcomes.add(problems[0]?.code ?? 'accepted');
         if (problems.length === 0) simulate(fleet, stages);
@@ -87,7 +87,7 @@ describe('version skew', () => {
 
   it('never stands in the way of an unlimited run, which ends at the target', () => {
     fc.assert(
-      fc.property(journeys, ({ fleet, target }) => {
+      fc.property(upgradePaths, ({ fleet, target }) => {
         const whole = fleet.map((host) => ({ ...host, changeable: true }));
         const { stages, problems } = judge(whole, target);
         expect(problems).toEqual([]);

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { batchesOf, etcdStopovers, stagesOf } from '../../../src/plan/stages.js';
+import { batchesOf, intermediateEtcdVersions, stagesOf } from '../../../src/planning/upgrade-path.js';
 import { ETCD, etcdMayStep, kubernetesIn, minor, rank } from './versions.js';
 
 const RUNS = { seed: 1, numRuns: 400 };
@@ -34,14 +34,14 @@ describe('stages', () => {
   });
 
   it('carry on through the patch that a control plane already runs', () => {
-    const journey = {
+    const upgradePath = {
       controlPlanes: ['1.32.9', '1.31.2'],
       kubelets: ['1.31.2'],
       etcd: [],
       containerd: [],
       via: ['1.32.1'],
     };
-    const stages = stagesOf({ ...journey, target: { kubernetes: '1.33.7', etcd: '3.5.31', containerd: '2.3.4' } });
+    const stages = stagesOf({ ...upgradePath, target: { kubernetes: '1.33.7', etcd: '3.5.31', containerd: '2.3.4' } });
     expect(stages.map(({ kubernetes }) => kubernetes)).toEqual(['1.32.9', '1.33.7']);
   });
 });
@@ -50,7 +50,7 @@ describe('etcd stopovers', () => {
   it('make a legal path, from which none can be left out', () => {
     fc.assert(
       fc.property(etcdPairs, ([from, to]) => {
-        const stops = etcdStopovers(from, to);
+        const stops = intermediateEtcdVersions(from, to);
         expect(isLegal([from, ...stops, to])).toBe(true);
         for (const index of stops.keys()) expect(isLegal([from, ...stops.toSpliced(index, 1), to])).toBe(false);
       }),

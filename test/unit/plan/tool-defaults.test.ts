@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { kubespray } from '../../../src/formats/dialects/kubespray/index.js';
-import { effectiveSettings } from '../../../src/plan/effective.js';
+import { effectiveSettings } from '../../../src/planning/effective-settings.js';
 import { codes, ids } from './reading.js';
 import { blankFacts, fileOf, Site } from './site.js';
 

@@ -4,7 +4,7 @@ import type { Role } from '../../../cluster/schema.js';
 import { KUBEASZ_ADDONS } from '../addons.js';
 import { convert, copy, domainOf, networkPlugin, NO_DNS_CACHE, numeric, recordOf, unlessEmpty } from '../common.js';
 import type { Dialect, Rule } from '../dialect.js';
-import { textIn, type Values } from '../values.js';
+import { hostValues, textIn, type Values } from '../values.js';
 import { REASONS, SHIPPED, WEIGHTY } from './shipped.js';
 
 const ROLE_GROUPS: [string, Role][] = [
@@ -27,7 +27,7 @@ function nodeName(host: Values): string {
 function certificateNames(values: Values): unknown {
   const { reading } = values;
   const addresses = [...reading.members('ex_lb')].flatMap(
-    (host) => reading.valuesOf(host).text('EX_APISERVER_VIP') ?? [],
+    (host) => hostValues(reading, host).text('EX_APISERVER_VIP') ?? [],
   );
   return unlessEmpty([...(values.list('MASTER_CERT_HOSTS') ?? []), ...new Set(addresses)]);
 }

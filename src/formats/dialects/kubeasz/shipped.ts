@@ -1,5 +1,5 @@
 import { ADD_ON, all, NO_DATA_DIR, OTHER_NETWORK, OTHER_RUNTIME, OWN_LAYOUT } from '../common.js';
-import type { Shipped } from '../dialect.js';
+import type { Shipped } from '../tool.js';
 
 /** The defaults of what kubeasz's example files set. */
 export const SHIPPED: Shipped = {

@@ -2,7 +2,7 @@ import { joinEndpoint } from '../../../cluster/addresses.js';
 import type { Tree } from '../../tree.js';
 import { convert, copy, domainOf, networkPlugin, unlessEmpty } from '../common.js';
 import type { Rule } from '../dialect.js';
-import { textIn, type Values } from '../values.js';
+import { hostValues, textIn, type Values } from '../values.js';
 
 export const RANGES = {
   kube_pods_subnet: '10.233.64.0/18',
@@ -65,7 +65,7 @@ function peers(values: Values): unknown {
   const nodes = reading.members('k8s_cluster');
   const found = new Map<string, { address?: Tree; asNumber?: Tree; hosts: string[]; global: boolean }>();
   for (const host of nodes) {
-    const own = reading.valuesOf(host);
+    const own = hostValues(reading, host);
     for (const peer of own.flag('peer_with_router') ? (own.list('peers') ?? []) : []) {
       const [address, asNumber] = [own.field(peer, 'router_id'), own.field(peer, 'as')];
       const key = [textIn(address), textIn(asNumber)].join();

@@ -1,5 +1,5 @@
 import { ADD_ON, all, OTHER_NETWORK, OTHER_RUNTIME, OWN_LAYOUT } from '../common.js';
-import type { Shipped } from '../dialect.js';
+import type { Shipped } from '../tool.js';
 import { RANGES } from './network.js';
 
 /** A default that is a template, which starts with a reference to this variable. */

@@ -24,12 +24,12 @@ missing_packages() {
 
 ensure_packages() {
   local missing
-  missing=$(missing_packages "$@" | xargs)
-  [ -n "$missing" ] || return 0
-  command -v apt-get >/dev/null || die "This machine has no apt. Install $missing, then run the same command."
-  say "Installing $missing"
+  mapfile -t missing < <(missing_packages "$@")
+  [ ${#missing[@]} -gt 0 ] || return 0
+  command -v apt-get >/dev/null || die "This machine has no apt. Install ${missing[*]}, then run the same command."
+  say "Installing ${missing[*]}"
   apt-get update -q
-  DEBIAN_FRONTEND=noninteractive apt-get install -y -q --no-install-recommends -o DPkg::Lock::Timeout=300 $missing
+  DEBIAN_FRONTEND=noninteractive apt-get install -y -q --no-install-recommends -o DPkg::Lock::Timeout=300 "${missing[@]}"
 }
 
 # `npm ci` builds too. The copy of the lock file says what node_modules was made from.

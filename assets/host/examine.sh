@@ -77,7 +77,7 @@ examine_leftovers() {
 }
 
 examine_network() {
-  local address device mtu bridge_mtu name flags value
+  local device mtu bridge_mtu name flags value
   run rules sh -c "iptables -w 2 -S | grep -Ev '^-[AN] (KUBE-|cali-)'"
   have nft && run nftables sh -c "nft list tables | grep -Ev ' (ip6? (filter|nat|mangle|raw|security)|kube-proxy|calico.*|firewalld)\$' | while read -r table; do nft list \$table; done"
   run other-routes sh -c "ip -o route show table all | grep -Ev '^(local|broadcast|default|multicast|anycast) | proto (107|80|bird|kernel) | dev (cni0|cali|tunl0|vxlan)'"
@@ -151,10 +151,10 @@ examine_credentials() {
   grep -qs client-certificate /etc/kubernetes/kubelet.conf || found credential-missing /etc/kubernetes/kubelet.conf
   ! grep -qs kubelet-client-current /etc/kubernetes/kubelet.conf || wanted+=(/var/lib/kubelet/pki/kubelet-client-current.pem)
   if [ -f $records/control-plane.json ]; then
-    wanted+=($pki/{apiserver,apiserver-kubelet-client,front-proxy-client}.{crt,key} /etc/kubernetes/{admin,controller-manager,scheduler}.conf)
-    wanted+=($pki/{ca.key,sa.{key,pub},front-proxy-ca.{crt,key}})
+    wanted+=("$pki"/{apiserver,apiserver-kubelet-client,front-proxy-client}.{crt,key} /etc/kubernetes/{admin,controller-manager,scheduler}.conf)
+    wanted+=("$pki"/{ca.key,sa.{key,pub},front-proxy-ca.{crt,key}})
   fi
-  [ ! -f $records/manifests/etcd.yaml ] || wanted+=($pki/{apiserver-etcd-client,etcd/{ca,server,peer,healthcheck-client}}.{crt,key})
+  [ ! -f $records/manifests/etcd.yaml ] || wanted+=("$pki"/{apiserver-etcd-client,etcd/{ca,server,peer,healthcheck-client}}.{crt,key})
   for path in "${wanted[@]}"; do [ -s "$path" ] || found credential-missing "$path"; done
   for path in $(grep -LsE -e '-----BEGIN |client-certificate-data: ' "${wanted[@]}"); do [ ! -s "$path" ] || found credential-missing "$path"; done
 }

@@ -75,7 +75,7 @@ kw_stop_pods() {
   for pod; do
     # A dedicated or external etcd on this host has the same port, and is no static pod.
     [ -f "$generated/$pod.yaml" ] || continue
-    pids+=($(kw_pid_of "$pod"))
+    mapfile -t -O "${#pids[@]}" pids < <(kw_pid_of "$pod")
     rm -f "$manifests/$pod.yaml"
   done
   [ ${#pids[@]} -eq 0 ] || kw_kubelet_serves || kill "${pids[@]}"

@@ -1,5 +1,6 @@
 #!/bin/busybox sh
 # The first process of a virtual machine. The kernel's command line sets lab_address and lab_gateway.
+# shellcheck disable=SC2154
 set -e
 export PATH=/bin
 busybox mount -t devtmpfs dev /dev

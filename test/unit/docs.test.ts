@@ -14,7 +14,7 @@ const filesIn = (folder: string, ending: string): string[] =>
     .filter((name) => name.endsWith(ending))
     .map((name) => join(folder, name));
 
-const pages = ['README.md', ...filesIn('docs', '.md')];
+const pages = ['README.md', 'CONTRIBUTING.md', ...filesIn('docs', '.md')];
 const manual = pages.map(read).join('\n');
 
 /** Also finds both codes of `code: transient ? 'a' : 'b'`, and those in a `const code`. */

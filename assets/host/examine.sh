@@ -79,6 +79,10 @@ examine_leftovers() {
 examine_network() {
   local device mtu bridge_mtu name flags value
   run rules sh -c "iptables -w 2 -S | grep -Ev '^-[AN] (KUBE-|cali-)'"
+  # The kernel obeys both kinds of iptables, whichever the command stands for.
+  if grep -qsx filter /proc/net/ip_tables_names && [[ $(iptables -V) == *nf_tables* ]]; then
+    run legacy-rules sh -c "iptables-legacy -w 2 -S | grep -Ev '^-[AN] (KUBE-|cali-)'"
+  fi
   have nft && run nftables sh -c "nft list tables | grep -Ev ' (ip6? (filter|nat|mangle|raw|security)|kube-proxy|calico.*|firewalld)\$' | while read -r table; do nft list \$table; done"
   run other-routes sh -c "ip -o route show table all | grep -Ev '^(local|broadcast|default|multicast|anycast) | proto (107|80|bird|kernel) | dev (cni0|cali|tunl0|vxlan)'"
   run routing-rules ip rule show
@@ -111,13 +115,18 @@ examine_units() {
         if [ "$id $state" = 'kubelet.service running' ] && [ "${restarts:-0}" -ge 2 ] && [ $((now - started)) -lt 30 ]; then
           [[ $(ss -Hxl) == */device-plugins/kubelet.sock* ]] || state=auto-restart
         fi
+        [[ $state != @(condition|start-pre|start) ]] || [ "${restarts:-0}" -lt 2 ] || state=auto-restart
         if [[ $state == auto-restart* || $state == failed ]]; then
           found unit-failing "$id"
-          run "log:$id" journalctl -q -o cat -n 80 --since -120s "_SYSTEMD_UNIT=$id" + "UNIT=$id"
+          # With --since, -n would give the first lines.
+          run "log:$id" sh -c "journalctl -q -o cat --since -120s _SYSTEMD_UNIT=$id + UNIT=$id | tail -n 80"
         elif [ "$state" = running ] && [ -n "$started" ]; then
           case $id in
             kubelet.service) set -- /etc/systemd/system/$id /etc/kubewright/kubelet.conf.d{,/50-kubewright.conf} /var/lib/kubelet/config.yaml ;;
-            *) set -- /etc/systemd/system/$id /etc/containerd/config.toml ;;
+            *)
+              set -- /etc/systemd/system/$id /etc/containerd/config.toml
+              [ -S /run/containerd/containerd.sock ] || found socket-missing "$id" /run/containerd/containerd.sock
+              ;;
           esac
           while read -r value path; do
             [ "$value" -le $((started + 2)) ] || [ "$value" -gt "$now" ] || found stale-unit "$id" "$path"

@@ -53,7 +53,7 @@ export async function conduct(request: Request, operation: Operation): Promise<n
   const connection = await connectOptionsFrom(flags);
   const reporter = new Reporter({ cluster: name, intent: request.action ? { action: request.action } : intent }, json);
 
-  const seen = { isNew: false };
+  const seen = { isNew: false, hadSteps: false };
   const run = (signal: AbortSignal): ReturnType<Operation> =>
     operation({
       ...connection,
@@ -62,6 +62,7 @@ export async function conduct(request: Request, operation: Operation): Promise<n
       confirm: async (preview) => {
         signal.throwIfAborted();
         reporter.quiet();
+        seen.hadSteps = true;
         seen.isNew ||= preview.install !== undefined;
         await approve(request, preview, signal);
         outliveTerminal(() => reporter.notice('The terminal was closed; the run goes on.'));
@@ -79,6 +80,8 @@ export async function conduct(request: Request, operation: Operation): Promise<n
     reporter.finish(result, warnings);
     if (!result.ok) return result.interrupted ? EXIT.interrupted : EXIT.failed;
     if (json) return EXIT.done;
+    if (result.total === 0 && seen.hadSteps)
+      stdout.print(['A second look shows that those steps are no longer needed.']);
     if (result.total === 0) stdout.print(renderPlan(name, { steps: [], problems: [], losses: [], warnings }, stdout));
     else if (intent.action === 'apply' && seen.isNew) stdout.print(['', ...howToUse(name, flags)]);
     return EXIT.done;

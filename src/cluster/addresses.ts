@@ -57,3 +57,10 @@ export function subnetsIn(range: string, prefix: number): number {
 export function prefixFor(subnets: number, prefix: number): number {
   return prefix - Math.ceil(Math.log2(Math.max(subnets, 1)));
 }
+
+/** The address after that of the network itself. */
+export function firstAddressIn(range: string): string {
+  const family = isV6(range) ? ipaddr.IPv6 : ipaddr.IPv4;
+  const bytes = family.networkAddressFromCIDR(range).toByteArray();
+  return canonical(ipaddr.fromByteArray(bytes.with(-1, (bytes.at(-1) ?? 0) + 1)).toString());
+}

@@ -71,9 +71,16 @@ function withoutPrefix(line: string): string {
 /** A component asks for its lease once it has started, so it has got over every error before that line. */
 const STARTED = /attempting to acquire leader lease/i;
 
+/** A journal holds several runs of a unit that keeps failing, and an earlier one may have had another cause. */
+function lastRun(lines: string[]): string[] {
+  const exited = lines.findLastIndex((line) => line.includes('.service: Main process exited'));
+  const started = lines.slice(0, Math.max(exited, 0)).findLastIndex((line) => /^Start(ed|ing) \S+\.service/.test(line));
+  return lines.slice(Math.max(started, 0));
+}
+
 /** The lines of a log that may bear on a failure. */
 function tellingLines(log: string): string[] {
-  const lines = log.split('\n');
+  const lines = lastRun(log.split('\n'));
   return lines
     .slice(lines.findLastIndex((line) => STARTED.test(line)) + 1)
     .filter((line) => line.trim() !== '' && !HARMLESS.test(line));

@@ -37,6 +37,13 @@ export const CLUSTER_RULES: Rule[] = [
     explains: EVERYTHING,
   },
   {
+    when: 'right-missing',
+    code: 'rbac-missing',
+    message: '$1 may not list $2: its role or binding has been changed.',
+    next: "Run `pkill -x kube-apiserver` on HOST; an API server puts Kubernetes's own back when it starts.",
+    explains: EVERYTHING,
+  },
+  {
     when: 'webhook-down',
     code: 'webhook-failing',
     message: 'The admission webhook $3 fails, and so rejects the writes that it is asked about: $4.',

@@ -74,14 +74,16 @@ function walk(rules: string[], chain: string, packet: Packet, depth = 0): Verdic
 }
 
 /** The rule or policy in the output of `iptables -S` that is sure to stop a packet. */
-export function iptablesBlock(rules: string[], packet: Packet): Finding | undefined {
+export function iptablesBlock(rules: string[], packet: Packet, program = 'iptables'): Finding | undefined {
   const { chain, what, port } = packet;
   const verdict = walk(rules, chain, packet);
   if (typeof verdict === 'object')
-    return { kind: 'rule-drops', details: [what, 'filter', verdict.chain, verdict.spec] };
-  // Every pod network adds rules of its own that come before the policy for forwarding.
-  if (verdict === 'passes' || port === undefined || !rules.includes(`-P ${chain} DROP`)) return undefined;
-  return { kind: 'policy-drops', details: [what, chain, `-p tcp --dport ${port}`] };
+    return { kind: 'rule-drops', details: [what, 'filter', verdict.chain, verdict.spec, program] };
+  if (verdict === 'passes' || !rules.includes(`-P ${chain} DROP`)) return undefined;
+  if (port !== undefined) return { kind: 'policy-drops', details: [what, chain, `-p tcp --dport ${port}`, program] };
+  // A pod network puts its rules before the policy for forwarding, but in only one kind of iptables.
+  const isPassed = program === 'iptables' || rules.some((rule) => / -j (KUBE-|cali-)/.test(rule));
+  return isPassed ? undefined : { kind: 'chain-drops', details: [what, 'filter', chain, program] };
 }
 
 export interface NftChain {
@@ -121,14 +123,18 @@ export function nftBlock(chains: NftChain[], { chain, what, port }: Packet): Fin
   return found && { kind: 'nft-drops', details: [found.table, found.name, what] };
 }
 
-/** Each rule in `iptables-save -c` that drops packets, with how many it has dropped. */
+/** Each rule and policy in `iptables-save -c` that drops packets, with its count. A line `@PROGRAM` starts a dump. */
 function dropCounts(saved: string): Map<string, number> {
   const counts = new Map<string, number>();
-  let table = '';
+  let [program, table] = ['iptables', ''];
   for (const line of saved.split('\n')) {
+    if (line.startsWith('@')) program = line.slice(1);
     if (line.startsWith('*')) table = line.slice(1);
     const [, packets, rule] = /^\[(\d+):\d+\] -A (.* -j (?:DROP|REJECT)\b.*)/.exec(line) ?? [];
-    if (rule !== undefined) counts.set(`${table} ${rule}`, Number(packets));
+    if (rule !== undefined) counts.set(`${program} ${table} ${rule}`, Number(packets));
+    // The policy for incoming packets counts whoever knocks.
+    const [, chain, dropped] = /^:(?!INPUT)(\S+) DROP \[(\d+):/.exec(line) ?? [];
+    if (chain !== undefined) counts.set(`${program} ${table} ${chain}`, Number(dropped));
   }
   return counts;
 }
@@ -137,10 +143,12 @@ function dropCounts(saved: string): Map<string, number> {
 export function droppingRules(before: string, after: string, input: boolean): Finding[] {
   const earlier = dropCounts(before);
   return [...dropCounts(after)].flatMap(([key, count]): Finding | Finding[] => {
-    const [table = '', chain = '', ...spec] = key.split(' ');
+    const [program = '', table = '', chain = '', ...spec] = key.split(' ');
     const isNoise = chain.startsWith('KUBE-') || key.includes('INVALID') || (/input/i.test(chain) && !input);
     if (count <= (earlier.get(key) ?? count) || isNoise) return [];
     if (chain.startsWith('cali-')) return { kind: 'network-policy-drops', details: [chain] };
-    return { kind: 'rule-drops', details: ["the check's packets", table, chain, spec.join(' ')] };
+    const what = "the check's packets";
+    if (spec.length === 0) return { kind: 'chain-drops', details: [what, table, chain, program] };
+    return { kind: 'rule-drops', details: [what, table, chain, spec.join(' '), program] };
   });
 }

@@ -87,6 +87,24 @@ export const LOG_RULES: Rule[] = [
     next: 'Put it back on HOST, or set network.dns.upstreams and run kubewright apply.',
   },
   {
+    when: /proxyconnect tcp: dial tcp:? (?:lookup )?([\w.:[\]-]+?):? /,
+    code: 'proxy-unreachable',
+    message: 'The proxy at $1 does not answer, so no image can be pulled.',
+    next: "Bring it back, or take it out of the setting proxy or of containerd's drop-ins, which `systemctl cat containerd` shows on HOST, and restart containerd.",
+  },
+  {
+    when: /delete the (?:CPU|memory) manager checkpoint file \\*"(\/[^"\\]+)/,
+    code: 'kubelet-checkpoint',
+    message: "The kubelet's checkpoint $1 is damaged, or was written with other settings.",
+    next: 'Drain the node if pods have CPUs or memory pinned. Then run `rm %1` on HOST, and kubewright apply.',
+  },
+  {
+    when: /unable to load bootstrap kubeconfig/,
+    code: 'certificate-expired',
+    message: 'The kubelet has no valid client certificate.',
+    next: 'Run kubewright certs renew.',
+  },
+  {
     when: /failed to (?:get|pull) sandbox image \\?"([^"\\]+)/,
     code: 'image-pull-failed',
     message: 'The sandbox image $1 is not on the node, and cannot be pulled.',

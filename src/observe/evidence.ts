@@ -44,6 +44,7 @@ export function evidenceOf(report: Report): Evidence {
     logs: report.group('log', (text) => text),
     processes: report.group('process', (text) => text.split('\n').slice(0, -1)),
     iptables: report.lines('rules'),
+    legacyIptables: report.lines('legacy-rules'),
     nftables: report.text('nftables'),
     routes: report.lines('other-routes'),
     routingRules: report.lines('routing-rules'),

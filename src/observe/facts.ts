@@ -64,6 +64,8 @@ export interface Evidence {
   processes: Record<string, string[]>;
   /** The filter table, without the chains of kube-proxy and Calico. */
   iptables: string[];
+  /** The same of iptables-legacy, where the host's iptables is the other kind. */
+  legacyIptables?: string[];
   /** The nftables tables of others. */
   nftables: string;
   /** The routes that no pod network made. */

@@ -1,7 +1,8 @@
 import { isIPv4 } from 'node:net';
 import { parse } from 'yaml';
 import { z } from 'zod';
-import { API_PORT, ETCD_CLIENT_PORT, ETCD_PEER_PORT, STATIC_PODS } from '../cluster/layout.js';
+import { firstAddressIn } from '../cluster/addresses.js';
+import { API_PORT, ETCD_CLIENT_PORT, ETCD_PEER_PORT, PKI, STATIC_PODS } from '../cluster/layout.js';
 import { hasRole, isNode, usesLocalProxy, type Host, type Settings } from '../cluster/settings.js';
 import { iptablesBlock, nftBlock, nftChains, type Packet } from '../diagnosis/firewall.js';
 import { conflictingRoutes, stoppingRules } from '../diagnosis/routes.js';
@@ -57,7 +58,10 @@ function firewallFindings(host: Examined, evidence: Evidence, settings: Settings
     (chain !== 'FORWARD' || membership === 'joined' || settings.network.plugin !== 'bridge');
   const found = packetsOf(host, settings, peers).flatMap(
     (packet) =>
-      (usesIptables(packet) ? iptablesBlock(evidence.iptables, packet) : undefined) ?? nftBlock(chains, packet) ?? [],
+      (usesIptables(packet) ? iptablesBlock(evidence.iptables, packet) : undefined) ??
+      iptablesBlock(evidence.legacyIptables ?? [], packet, 'iptables-legacy') ??
+      nftBlock(chains, packet) ??
+      [],
   );
   // One rule that drops everything is one cause.
   const culprit = ({ kind, details }: Finding): string =>
@@ -87,7 +91,16 @@ function lostFiles({ installed: { components, files, links }, storedPrograms }: 
     .map((path) => ({ kind: path.includes('/bin/') ? 'program-damaged' : 'file-missing', details: [path] }));
 }
 
-/** What is amiss on a host. `controlPlanes` are those whose connections it must take. */
+/** Kubewright asks for the name `kubernetes`, nodes for the host's address, and pods for the first Service address. */
+function unfitCertificates({ facts, nodeAddresses: [own] }: Examined): Finding[] {
+  const [range] = facts.controlPlane?.network.services ?? [];
+  const { path, names } = facts.certificates.find((each) => each.path === `${PKI}/apiserver.crt`) ?? {};
+  if (range === undefined || path === undefined || !names) return [];
+  const lacking = ['kubernetes', own, firstAddressIn(range)].filter((name) => !names.includes(name));
+  return lacking.length > 0 ? [{ kind: 'certificate-unfit', details: [path, lacking.join(', ')] }] : [];
+}
+
+/** What is wrong on a host. `controlPlanes` are those whose connections it must take. */
 export function hostFindings(host: Examined, settings: Settings, controlPlanes: Examined[]): Finding[] {
   const { facts } = host;
   const { evidence } = facts;
@@ -103,6 +116,7 @@ export function hostFindings(host: Examined, settings: Settings, controlPlanes: 
     ),
     ...facts.driftedSysctls.map((key) => ({ kind: 'sysctl-drift', details: [key] })),
     ...lostFiles(facts),
+    ...unfitCertificates(host),
     ...stalePods(facts, evidence),
     ...firewallFindings(host, evidence, settings, controlPlanes),
     ...routes,

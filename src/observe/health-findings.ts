@@ -5,6 +5,7 @@ import { causeIn, crashProblem, UNKNOWN } from '../diagnosis/causes.js';
 import type { Finding } from '../diagnosis/rule.js';
 import { hostFindings, type Examined } from './findings.js';
 import type { EtcdMember, FailingPod, Observed } from './observed.js';
+import { kubeletPort } from './vitals.js';
 
 type Seen = Pick<Observed, 'vitals' | 'apiProblem'> & {
   cluster?: Pick<NonNullable<Observed['cluster']>, 'nodes'>;
@@ -66,11 +67,15 @@ function leaseFindings({ vitals, cluster }: Seen, hosts: Examined[]): Finding[] 
 export function findingsOf(seen: Seen, hosts: Examined[], settings: Settings): Finding[] {
   const controlPlanes = hosts.filter((host) => hasRole(host, 'control-plane'));
   const isUnbound = seen.apiProblem?.message.includes('User "kubernetes-admin" cannot');
+  // A kubelet that does not listen is no sign of a firewall.
+  const deaf = new Set(
+    hosts.filter(({ facts }) => !(kubeletPort(settings) in facts.listening)).map(({ name }) => name),
+  );
   return [
     ...hosts.flatMap((host) => hostFindings(host, settings, controlPlanes)),
     ...etcdFindings(seen.etcd.members, settings),
     ...(isUnbound ? [{ kind: 'admin-unbound', details: [] }] : []),
-    ...(seen.vitals?.findings ?? []),
+    ...(seen.vitals?.findings ?? []).filter(({ kind, host = '' }) => kind !== 'kubelet-unreachable' || !deaf.has(host)),
     ...leaseFindings(seen, hosts),
     ...[...(seen.cluster?.nodes.values() ?? [])].flatMap(({ name, pressures = [] }) =>
       pressures.map((pressure) => ({ kind: 'node-pressure', host: name, details: [pressure] })),

@@ -136,7 +136,9 @@ export async function observeVitals(
     leases,
     failingPods: [...crashes, ...sandboxes],
     findings: [
-      ...core.map((finding) => (finding.kind === 'role-missing' ? { ...finding, host: from } : finding)),
+      ...core.map((finding) =>
+        ['role-missing', 'right-missing'].includes(finding.kind) ? { ...finding, host: from } : finding,
+      ),
       ...findings.flat(),
       ...[...requests]
         .filter(([host]) => nodes.has(host))

@@ -8,6 +8,8 @@ import type { Status } from './types.js';
 interface RecoveryStatus extends Pick<Status, 'nearestExpiry' | 'lastBackup'> {
   /** What explains an etcd and control planes that are down. */
   causes: Problem[];
+  /** Certificates that have expired although the API works. */
+  expired: Problem[];
   problems: Problem[];
 }
 
@@ -35,12 +37,15 @@ export function recoveryStatus(inputs: PlanInputs): RecoveryStatus {
   const all = [...recoveryBlockers(inputs), ...expiryProblems(inputs, held), ...failed];
   const isCause = ({ code, host }: Problem): boolean =>
     host === undefined || (code === 'certificate-expired' && inputs.observed.cluster === undefined);
+  const isExpiry = ({ code }: Problem): boolean => code === 'certificate-expired';
+  const others = all.filter((problem) => !isCause(problem));
   return {
     nearestExpiry: first ? { host: first.host, path: first.path, time: new Date(first.notAfter).toISOString() } : null,
     lastBackup,
     causes: all.filter(isCause),
+    expired: others.filter(isExpiry),
     problems: [
-      ...all.filter((problem) => !isCause(problem)),
+      ...others.filter((problem) => !isExpiry(problem)),
       ...(begun?.phase === 'settling' ? [restoreUnfinished(begun)] : []),
     ],
   };

@@ -6,7 +6,7 @@ import { APPLY } from '../diagnosis/rule.js';
 import { podNetworkOf } from '../features/network/index.js';
 import { controlPlaneUnhealthyReason } from '../flows/apply/repair-control-plane.js';
 import { failingPodProblem } from '../observe/health-findings.js';
-import type { HostObservation } from '../observe/observed.js';
+import type { EtcdMember, HostObservation } from '../observe/observed.js';
 import type { PlanInputs } from '../planning/inputs.js';
 import { controlPlanesOf } from '../planning/members.js';
 import { etcdUnavailable } from '../planning/unavailable.js';
@@ -79,19 +79,28 @@ function controlPlaneSymptoms(inputs: PlanInputs, machine: Machine): Problem[] {
   ];
 }
 
+function memberProblem({ id, name, address }: EtcdMember): Problem {
+  const code = 'etcd-unavailable';
+  if (name) {
+    const next = `Bring the host back and run kubewright apply, or run kubewright remove --force ${name}.`;
+    return { code, host: name, message: `The etcd member ${name} is down.`, next };
+  }
+  // Its address may be that of a host in service, which a remove would take out of the cluster.
+  return {
+    code,
+    host: address,
+    message: `The etcd member at ${address} was added, and has never started.`,
+    next: `If Kubewright was adding it, run kubewright apply. Otherwise start it, or delete it with etcdctl member remove ${BigInt(id).toString(16)}.`,
+  };
+}
+
 function etcdSymptoms(inputs: PlanInputs): Problem[] {
   const { observed, settings } = inputs;
   if (observed.etcd.health !== 'healthy')
     return controlPlanesOf(inputs).some(({ name }) => isExplained(inputs, name)) ? [] : [etcdUnavailable(inputs)];
   return observed.etcd.members
     .filter(({ health }) => health !== 'healthy' && settings.etcd.mode !== 'external')
-    .map(({ name, address }) => name || address)
-    .map((host) => ({
-      code: 'etcd-unavailable',
-      host,
-      message: `The etcd member ${host} is down.`,
-      next: `Bring the host back and run kubewright apply, or run kubewright remove --force ${host}.`,
-    }));
+    .map(memberProblem);
 }
 
 export function clusterSymptoms(inputs: PlanInputs): Problem[] {

@@ -37,13 +37,14 @@ export function healthProblemsOf(inputs: PlanInputs): Problem[] {
       ? 'Bring a control plane back, or run kubewright etcd restore FILE.'
       : APPLY,
   };
-  const { causes } = recoveryStatus(inputs);
+  const { causes, expired } = recoveryStatus(inputs);
   return [
     ...foreignHosts(inputs),
+    ...expired,
     ...(causes.length > 0
       ? causes
       : [...foundCauses(inputs), ...(installed && !inputs.running ? [unfinished] : []), ...clusterSymptoms(inputs)]),
-    ...hostsSymptoms(inputs),
+    ...hostsSymptoms(inputs).filter(({ host }) => !expired.some((problem) => problem.host === host)),
   ];
 }
 
@@ -54,7 +55,7 @@ export function status(cluster: Cluster, options: ConnectOptions = {}): Promise<
     const inputs = planInputs(cluster, observed, session.localFiles, undefined);
     const installed = inputs.machines.some(({ facts }) => facts.record?.clusterId === inputs.clusterId);
     const { addons, problems: addonProblems } = addonStatus(inputs);
-    const { causes, problems: recoveryProblems, ...recovery } = recoveryStatus(inputs);
+    const { causes, expired, problems: recoveryProblems, ...recovery } = recoveryStatus(inputs);
     const problems = [...healthProblemsOf(inputs), ...recoveryProblems, ...addonProblems];
     return {
       name: inputs.settings.name,

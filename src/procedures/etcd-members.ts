@@ -18,7 +18,8 @@ export function memberAt(members: EtcdMember[], { name, address }: NodeEndpoint)
 
 export function describeMembers(members: EtcdMember[]): string[] {
   return members.map(
-    ({ name, address, health, learner }) => `${name || address}: ${health}${learner ? ' (learner)' : ''}`,
+    ({ name, address, health, learner }) =>
+      `${name || address}: ${name ? health : 'was added, and has never started'}${learner ? ' (learner)' : ''}`,
   );
 }
 

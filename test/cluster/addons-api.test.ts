@@ -285,7 +285,7 @@ describe('a rollout', () => {
     };
     const [{ error }] = await Promise.all([bench.apply({ addons: agents('frail') }), report('frail', crashing)]);
     expect(error).toMatchObject({
-      message: 'DaemonSet default/frail is not ready: its container main keeps stopping, with status 2.',
+      message: 'DaemonSet default/frail is not ready: its container main keeps stopping, with status 2: no disk.',
       evidence: ['pod default/frail', 'panic: no disk'],
     });
   });

@@ -40,7 +40,8 @@ export async function follow(rig: Rig, { next }, { host, byHand }: Fault) {
   if (byHand) await runAsAdmin(rig, host, byHand);
   for (const [, command, where = rig.admin] of next.matchAll(/[Rr]un `([^`]+)`(?: on (\w+))?/g))
     await runAsAdmin(rig, where, command);
-  if (next.includes('kubewright apply')) await rig.succeed(['apply']);
+  const [, own] = /kubewright (apply|certs renew|etcd recover [\w.]*\w)/.exec(next) ?? [];
+  if (own) await rig.succeed(own.split(' '));
 }
 
 /** Some faults take seconds to show, and some remedies to work. */

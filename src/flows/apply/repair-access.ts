@@ -9,14 +9,16 @@ import { bindAdministrators, freeEtcdSpace, restoreCredentials } from '../../pro
 const PHASE = 'repair';
 
 function lost({ findings }: PlanInputs, { name }: Machine, kind: string): string[] {
-  return findings.filter((each) => each.host === name && each.kind === kind).flatMap(({ details }) => details);
+  return findings.filter((each) => each.host === name && each.kind === kind).flatMap(({ details }) => details[0] ?? []);
 }
 
 function planCredentials(planning: Planning, machine: Machine, after: StepRef | undefined): StepRef | undefined {
-  const [paths, authorities] = [
+  const unfit = lost(planning, machine, 'certificate-unfit');
+  const [missing, authorities] = [
     lost(planning, machine, 'credential-missing'),
     lost(planning, machine, 'authority-missing'),
   ];
+  const paths = [...missing, ...unfit];
   if (paths.length + authorities.length === 0) return after;
   const has = (other: Machine, path: string): boolean => !lost(planning, other, 'authority-missing').includes(path);
   const controlPlanes = controlPlanesOf(planning);
@@ -44,7 +46,11 @@ function planCredentials(planning: Planning, machine: Machine, after: StepRef | 
   return planning.builder.add(machine.name, {
     name: 'credentials',
     title: 'Replace lost certificates and kubeconfigs',
-    reason: summarise([...donors.keys(), ...paths].map((path) => `${path} is missing or damaged`)),
+    reason: summarise(
+      [...donors.keys(), ...paths].map(
+        (path) => `${path} ${unfit.includes(path) ? 'lacks names that it needs' : 'is missing or damaged'}`,
+      ),
+    ),
     phase: PHASE,
     restarts: ['kubelet'],
     after: [after],

@@ -39,9 +39,12 @@ export function nodeComponents({ settings, localFiles, observed }: PlanInputs, m
   const edited = machine.facts.editedKubeletConfig ? `${KUBELET_CONFIG} was changed by hand` : gone;
   const outrun = ({ name }: Unit): string | undefined => {
     const found = machine.facts.evidence?.findings.find(
-      ({ kind, details }) => kind === 'stale-unit' && details[0] === name,
+      ({ kind, details }) => (kind === 'stale-unit' || kind === 'socket-missing') && details[0] === name,
     );
-    return found && `${found.details[1] ?? ''} changed after ${name} started`;
+    return (
+      found &&
+      `${found.details[1] ?? ''} ${found.kind === 'stale-unit' ? 'changed' : 'was deleted'} after ${name} started`
+    );
   };
   const withStale = (component: Component, reason?: string): Component => ({
     ...component,

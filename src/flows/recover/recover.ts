@@ -29,10 +29,13 @@ function resolve(planning: Planning, references: string[], known: string[]): str
   const all = planning.hosts.map(({ host }) => host);
   // With no member running, one that has left the file cannot be told from a slip.
   const unknowable = planning.observed.etcd.members.length === 0;
+  // A member that never started has no name, and its address may be that of a host in service.
+  const unstarted = planning.observed.etcd.members.filter(({ name }) => !name).map(({ address }) => address);
   const names = references.flatMap((reference) => {
+    if (known.includes(reference) || unstarted.includes(reference)) return reference;
     const [host, other] = findHosts(all, reference);
     if (host && !other) return host.name;
-    if (known.includes(reference) || (unknowable && !host)) return reference;
+    if (unknowable && !host) return reference;
     const message = `"${reference}" is not one host of the file or of etcd.`;
     planning.builder.problems.push({
       code: 'unknown-host',

@@ -1,4 +1,5 @@
 import { attempt, Failure } from '../../base/errors.js';
+import { sh } from '../../base/shell.js';
 import type { Machine } from '../../components/machine.js';
 import { droppingRules } from '../../diagnosis/firewall.js';
 import type { Finding } from '../../diagnosis/rule.js';
@@ -6,7 +7,7 @@ import { NODES, SYSTEM, type Node, type Pod } from '../../kube/objects.js';
 import { nodeState } from '../../observe/api.js';
 import { findingsOf } from '../../observe/health-findings.js';
 import { probe } from '../../observe/probe.js';
-import { observeVitals } from '../../observe/vitals.js';
+import { kubeletPort, observeVitals } from '../../observe/vitals.js';
 import type { Clues, Complaint } from './complaints.js';
 import type { Checker } from './trials.js';
 
@@ -27,7 +28,7 @@ export async function startComplaint({ kube }: Checker, node: string, pod: Pod |
 
 async function counters({ access, signal }: Checker, host: string): Promise<string> {
   const script =
-    'for save in ip{,6}tables{,-legacy}-save; do $save -c 2>/dev/null; done | grep -E "^\\*|-j (DROP|REJECT)"';
+    'for each in ip{,6}tables{,-legacy}; do echo @$each; $each-save -c 2>/dev/null; done | grep -E "^[@*]|^:\\S+ DROP|-j (DROP|REJECT)"';
   return (await access.connections.shell(host).exec(script, { signal })).stdout;
 }
 
@@ -44,6 +45,30 @@ async function droppers(
   return (await read()).flatMap((after, index) =>
     droppingRules(before[index] ?? '', after, input).map((finding) => ({ ...finding, host: hosts[index] })),
   );
+}
+
+/** Whether a host reaches another at all. A refused connection is an answer. */
+async function pathFindings({ access, settings, signal }: Checker, host: string, peer: Machine): Promise<Finding[]> {
+  const [address] = peer.nodeAddresses;
+  const script = sh`said=$(timeout 3 bash -c 'exec 3<>"/dev/tcp/$0/$1"' ${address} ${kubeletPort(settings)} 2>&1) && exit
+    [[ $said != *refused* ]] || exit 0
+    ip -o route get ${address} 2>&1
+    ip neighbour show to ${address} nud permanent`;
+  const { stdout } = await access.connections.shell(host).exec(script, { signal });
+  const [route = '', neighbour = ''] = stdout.split('\n');
+  if (route === '') return [];
+  const [, device, linkAddress] = / dev (\S+) lladdr (\S+)/.exec(neighbour) ?? [];
+  return device && linkAddress
+    ? [{ kind: 'static-neighbour', host, details: [peer.name, address, device, linkAddress] }]
+    : [{ kind: 'peer-unreachable', host, details: [peer.name, address, route.replace(/ (uid|\\).*/, '').trim()] }];
+}
+
+/** Tries both ways between the hosts of the first pods that did not reach each other. */
+async function brokenPaths(checker: Checker, complaints: Complaint[], hosts: Machine[]): Promise<Finding[]> {
+  const pair = complaints.find(({ symptom }) => symptom === 'network')?.hosts ?? [];
+  const [one, other] = hosts.filter(({ name }) => pair.includes(name));
+  if (!one || !other) return [];
+  return (await Promise.all([pathFindings(checker, one.name, other), pathFindings(checker, other.name, one)])).flat();
 }
 
 /** Looks again at the hosts that the complaints name, at the control planes and at the cluster. */
@@ -69,8 +94,9 @@ export async function gatherClues(
   const nodes = new Map((await kube.list<Node>(NODES)).map(nodeState).map((node) => [node.name, node]));
   const travels = complaints.some(({ symptom }) => symptom !== 'start' && symptom !== 'write');
   const input = complaints.some(({ symptom }) => symptom === 'logs' || settings.network.plugin !== 'bridge');
-  const [vitals, dropped] = await Promise.all([
+  const [vitals, paths, dropped] = await Promise.all([
     observeVitals(access, servers, nodes, settings),
+    brokenPaths(checker, complaints, hosts),
     travels
       ? droppers(
           checker,
@@ -82,7 +108,7 @@ export async function gatherClues(
   ]);
   const findings = findingsOf({ vitals, cluster: { nodes }, etcd: { members: [] } }, hosts, settings);
   return {
-    findings: [...findings, ...dropped],
+    findings: [...findings, ...dropped, ...paths],
     failingPods: vitals.failingPods,
     networkApp: checker.networkAgent.pods?.app,
   };

@@ -2,6 +2,7 @@ import type { Fault } from '../../support/faults.js';
 
 const PODS = '10.244.0.0/16';
 const PKI = '/etc/kubernetes/pki';
+const RUNTIME_DROP_IN = '/etc/systemd/system/containerd.service.d';
 const MANIFESTS = '/etc/kubernetes/manifests';
 
 const fault = (name: string, host: string, inject: string, cause?: RegExp, rest: Partial<Fault> = {}): Fault => ({
@@ -22,6 +23,18 @@ const lost = (host: string, path: string, then = '') =>
 const PEER = "$(ip route | awk '/^10.244.* via / { print $1; exit }')";
 
 export const NETWORK = [
+  fault(
+    'a neighbour entry is stale',
+    'w1',
+    `ip neighbour replace "$(ip route | awk '/^10.244.* via / { last = $3 } END { print last }')" lladdr 02:00:00:aa:bb:cc dev eth0 nud permanent`,
+    /^w1: .*permanent neighbour entry with the address 02:00:00:aa:bb:cc/,
+  ),
+  fault(
+    'Docker has left a policy in the legacy tables',
+    'w2',
+    'iptables-legacy -P FORWARD DROP',
+    /^w2: The policy of the iptables-legacy chain FORWARD drops/,
+  ),
   rule('forwarded traffic is dropped', 'w1', 'FORWARD -j DROP'),
   fault('the routes to other nodes are flushed', 'w2', 'ip route flush proto 107'),
   rule("the kubelet's port is closed", 'w2', 'INPUT -p tcp --dport 10250 -j DROP', /^w2: .*drops TCP port 10250/),
@@ -130,6 +143,20 @@ export const DISK = [
 ];
 
 export const CERTIFICATES = [
+  fault(
+    "the API server's certificate lacks names",
+    'cp1',
+    `cd ${PKI}; openssl req -new -key apiserver.key -subj /CN=kube-apiserver | openssl x509 -req -CA ca.crt -CAkey ca.key -set_serial 7 -days 365 -extfile <(echo subjectAltName=DNS:cp1,IP:127.0.0.1) -out apiserver.crt`,
+    /^cp1: .*apiserver.crt is not valid for kubernetes/,
+  ),
+  fault(
+    "the kubelet's certificate has expired",
+    'cp1',
+    `cd /var/lib/kubelet/pki; openssl pkey -in kubelet-client-current.pem -out old.key
+    openssl req -new -key old.key -subj /O=system:nodes/CN=system:node:cp1 | openssl x509 -req -CA ${PKI}/ca.crt -CAkey ${PKI}/ca.key -set_serial 8 -days -1 | cat - old.key >old.pem
+    rm old.key; ln -sf $PWD/old.pem kubelet-client-current.pem; systemctl restart kubelet`,
+    /^cp1: .*kubelet-client-current.pem expired/,
+  ),
   lost('w1', '/etc/kubernetes/kubelet.conf', 'systemctl restart kubelet'),
   lost('w2', '/var/lib/kubelet/pki/kubelet-client-current.pem', 'systemctl restart kubelet'),
   lost('w1', `${PKI}/ca.crt`),
@@ -151,6 +178,14 @@ const ALARM = `ask() { printf 'POST /v3/maintenance/%s HTTP/1.0\\r\\nContent-Len
   ask alarm '{"action":"ACTIVATE","alarm":"NOSPACE","memberID":"'$member'"}' | grep NOSPACE`;
 
 export const CONTROL_PLANE = [
+  fault(
+    'an etcd member is added and never starts',
+    'cp1',
+    `peer=$(kubectl get node w2 -o jsonpath='{.status.addresses[0].address}')
+    kubectl -n kube-system exec etcd-cp1 -- etcdctl --cacert ${PKI}/etcd/ca.crt --cert ${PKI}/etcd/server.crt --key ${PKI}/etcd/server.key member add cp2 --peer-urls=https://$peer:2380
+    while kubectl get nodes --request-timeout 3s; do :; done`,
+    /etcd has lost its quorum/,
+  ),
   fault('etcd is out of space', 'cp1', ALARM, /etcd has raised its NOSPACE alarm/),
   fault('etcd is frozen', 'cp1', 'pkill -STOP -x etcd', /^cp1: etcd has been stopped by a signal/, {
     tidy: 'pkill -CONT -x etcd',
@@ -176,6 +211,28 @@ export const CONTROL_PLANE = [
 ];
 
 export const RUNTIME = [
+  fault(
+    "containerd's socket is deleted",
+    'w1',
+    'rm /run/containerd/containerd.sock; systemctl restart kubelet',
+    /^w1: containerd.service runs, but its socket .* has been deleted/,
+  ),
+  fault(
+    "the CPU manager's checkpoint is damaged",
+    'w1',
+    'systemctl stop kubelet; truncate -s 20 /var/lib/kubelet/cpu_manager_state; systemctl start kubelet; until [ "$(systemctl show -P NRestarts kubelet)" -ge 2 ]; do sleep 0.5; done',
+    /^w1: .*checkpoint \/var\/lib\/kubelet\/cpu_manager_state is damaged/,
+  ),
+  fault(
+    'containerd pulls through a dead proxy',
+    'w2',
+    `mkdir -p ${RUNTIME_DROP_IN}; printf '[Service]\\nEnvironment=HTTP_PROXY=http://127.0.0.1:9 HTTPS_PROXY=http://127.0.0.1:9\\n' >${RUNTIME_DROP_IN}/proxy.conf
+    systemctl daemon-reload
+    ctr -n k8s.io images ls | grep "$(ctr -n k8s.io images ls | awk '/pause/ { print $3; exit }')" | cut -d ' ' -f 1 | xargs ctr -n k8s.io images rm --sync
+    systemctl restart containerd`,
+    /^w2: The proxy at 127.0.0.1:9 does not answer/,
+    { byHand: `rm -r ${RUNTIME_DROP_IN}; systemctl daemon-reload; systemctl restart containerd` },
+  ),
   fault('containerd is stopped', 'w1', 'systemctl stop containerd', /^w1: containerd.service.* not running/),
   fault('the kubelet is stopped', 'w2', 'systemctl disable --now kubelet', /^w2: kubelet.service is not running/),
   fault('containerd is frozen', 'w2', 'pkill -STOP -x containerd', /^w2: containerd has been stopped by a signal/, {

@@ -16,6 +16,16 @@ const create = (...objects: unknown[]) =>
   objects.map((object) => `kubectl create -f - <<'END'\n${JSON.stringify(object)}\nEND`).join('\n');
 
 export const RBAC = [
+  fault(
+    "CoreDNS's role loses a rule",
+    `kubectl patch clusterrole system:coredns --type json -p '[{"op":"remove","path":"/rules/1"}]'`,
+    /CoreDNS cannot work: its role no longer lets it list endpointslices/,
+  ),
+  fault(
+    "the scheduler's binding loses its subject",
+    patch('clusterrolebinding system:kube-scheduler', { subjects: [] }),
+    /system:kube-scheduler may not list/,
+  ),
   gone('clusterrolebinding', 'kubeadm:cluster-admins', /kubeadm:cluster-admins is gone/),
   gone('clusterrolebinding', 'kubeadm:node-proxier', /kube-proxy cannot work: .*kubeadm:node-proxier is gone/),
   gone('clusterrole', 'system:coredns', /CoreDNS cannot work: .*system:coredns is gone/),

@@ -71,7 +71,21 @@ describe('iptables', () => {
         `[${count}:0] -A INPUT -j DROP`,
       ].join('\n');
     expect(droppingRules(saved(1), saved(5), false).map(({ details }) => details.slice(1))).toEqual([
-      ['raw', 'PREROUTING', '-d 10.244.0.0/16 -j DROP'],
+      ['raw', 'PREROUTING', '-d 10.244.0.0/16 -j DROP', 'iptables'],
+    ]);
+  });
+
+  it('may be a policy in the other kind of iptables', () => {
+    const saved = (count) =>
+      `@iptables\n*filter\n@iptables-legacy\n*filter\n:INPUT DROP [${count}:0]\n:FORWARD DROP [${count}:0]`;
+    expect(droppingRules(saved(1), saved(5), true)).toMatchObject([
+      { kind: 'chain-drops', details: ["the check's packets", 'filter', 'FORWARD', 'iptables-legacy'] },
+    ]);
+    const blocked = (...rules) => iptablesBlock(['-P FORWARD DROP', ...rules], PODS, 'iptables-legacy')?.kind;
+    expect([blocked(), blocked('-A FORWARD -j KUBE-FORWARD'), blocked('-A FORWARD -j ACCEPT')]).toEqual([
+      'chain-drops',
+      undefined,
+      undefined,
     ]);
   });
 });

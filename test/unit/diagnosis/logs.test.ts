@@ -31,4 +31,11 @@ describe('a real log', () => {
     for (const before of ['', ...STARTS.map((program) => log(`${program}-start`))])
       expect(diagnose(before + log(name)).message).toContain(cause);
   });
+
+  it('of several runs of a unit gives the cause of the last one that ended', () => {
+    const started = 'Started kubelet.service - kubelet.\n';
+    const run = (text) => `${started}${text}kubelet.service: Main process exited, code=exited, status=1/FAILURE\n`;
+    const journal = run(log('kubelet-bad-setting')) + run('Killed for no known reason\n') + started;
+    expect(diagnose(journal).message).toBe(`It stopped. ${UNKNOWN}`);
+  });
 });

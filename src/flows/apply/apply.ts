@@ -14,7 +14,7 @@ import { recoveryBlockers } from '../../planning/safety/recovery-state.js';
 import { apiUnavailable, etcdUnavailable } from '../../planning/unavailable.js';
 import { planSchedule } from '../backup/schedule.js';
 import { planCheck } from '../phases/checks.js';
-import { planSettling } from '../phases/settle.js';
+import { planEnd, restoreToFinish, resyncSteps } from '../phases/settle.js';
 import { planExpiredCore } from '../renew-certs/renew-certs.js';
 import { planConvergence } from './converge.js';
 import { firstControlPlaneOf, planInstall } from './install.js';
@@ -88,9 +88,11 @@ function planRunningCluster(planning: Planning, intent: ApplyIntent): void {
   else if (observed.etcd.health !== 'healthy') builder.problems.push(etcdUnavailable(planning));
   else planConvergence(planning, intent, observed.cluster);
   if (builder.problems.length > 0) return;
+  const restore = restoreToFinish(planning);
+  if (restore) resyncSteps(planning, []);
   planWorkloads(planning, intent);
   planSchedule(planning);
-  planSettling(planning);
+  if (restore) planEnd(planning, restore);
 }
 
 function planAddonsAlone(planning: Planning, intent: ApplyIntent): void {

@@ -85,10 +85,7 @@ export function planEnd(planning: Planning, restore: RestoreRecord): void {
   });
 }
 
-/** An apply to all hosts finishes a restore whose data is in use. */
-export function planSettling(planning: Planning): void {
-  const begun = unfinishedRestore(planning);
-  if (!begun || planning.settings.hosts.some(({ name }) => !planning.inLimit(name))) return;
-  resyncSteps(planning, []);
-  planEnd(planning, begun);
+/** The restore that an apply finishes: one whose data is in use, if the apply is for all hosts. */
+export function restoreToFinish(inputs: PlanInputs): RestoreRecord | undefined {
+  return inputs.settings.hosts.every(({ name }) => inputs.inLimit(name)) ? unfinishedRestore(inputs) : undefined;
 }

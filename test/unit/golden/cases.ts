@@ -174,5 +174,11 @@ export const PLANNED = {
   'restore-dedicated': () => on(fileOf(DEDICATED), RESTORE, (site) => backedUp(site, fileOf(DEDICATED, at('1.32.3')))),
   'restore-rebuild': () => planned(backedUp(new Site(), fileOf(HA, CALICO)), fileOf(HA, CALICO), RESTORE),
   'restore-rebuild-dedicated': () => planned(backedUp(new Site(), fileOf(DEDICATED)), fileOf(DEDICATED), RESTORE),
+  'restore-rebuild-resumed': () => {
+    const restore = { id: 'sum', phase: 'settling', rebuild: true, generation: 1, peers: [{ name: 'cp1' }], lost: [] };
+    return on(fileOf('cp1 w1 w2'), RESTORE, (site) =>
+      backedUp(site, fileOf('cp1 w1 w2')).alter('cp1', { restore, generation: 1 }).wipe('w2'),
+    );
+  },
   'recover-balanced': () => recover(fileOf(DEDICATED, BALANCED), 'e1', ['e2', 'e3']),
 };

@@ -7,6 +7,8 @@ vi.useFakeTimers({ toFake: ['Date'], now: Date.UTC(2027, 0, 1) });
 const golden = (name) => `../../golden/${name}`;
 
 it.each(Object.entries({ ...RENDERED, ...PLANNED }))('the plan of %s is as it was', async (name, plan) => {
+  const ids = plan().steps.map(({ id }) => id);
+  expect(ids).toEqual([...new Set(ids)]);
   await expect(planText(plan())).toMatchFileSnapshot(golden(`plans/${name}.txt`));
 });
 

@@ -150,7 +150,7 @@ examine_processes() {
       run "process:$pod" sh -c "tr '\\0' '\\n' </proc/${BASH_REMATCH[1]}/cmdline"
     else
       log=$(find /var/log/pods -path "*/kube-system_$pod-*/$pod/*.log" -size +0 -mmin -10 -printf '%T@ %p\n' 2>/dev/null | sort -n | tail -n 1)
-      [ -z "$log" ] || run "log:$pod" sh -c "tail -n 400 '${log#* }' | cut -d ' ' -f 4- | grep -v '^ ' | tail -n 60"
+      [ -z "$log" ] || run "log:$pod" sh -c 'tail -n 400 "$0" | cut -d " " -f 4- | grep -v "^ " | tail -n 60' "${log#* }"
     fi
   done
 }

@@ -14,7 +14,7 @@ export const KUBELET_UNIT = 'kubelet.service';
 export const REGISTRATION_FILE = '/run/kubewright/kubelet.env';
 const DROP_INS = `${CONFIG}/kubelet.conf.d`;
 export const KUBELET_DROP_IN = `${DROP_INS}/50-kubewright.conf`;
-const OWN_RESOLVER = `${CONFIG}/resolv.conf`;
+export const OWN_RESOLVER = `${CONFIG}/resolv.conf`;
 
 const isLoopback = (server: string): boolean => server.startsWith('127.') || server === '::1';
 

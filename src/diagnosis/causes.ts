@@ -48,12 +48,12 @@ export function causesOf(findings: Finding[], symptom?: Symptom): Problem[] {
 
 /** Information, usage texts, and errors that every healthy start has. */
 const HARMLESS =
-  /^I\d{4} |level=(info|debug)|"level":"(info|debug)"|^\[INFO\]|^To see the stack trace|^Flag --\S+ has been deprecated|^\s+--?\w|Unable to read config path|cni plugin not initialized|failed to load cni during init|Failed to get system container stats|Image garbage collection failed once|Skipping pod synchronization|No need to create files|Kube-proxy configuration may be incomplete|extension-apiserver-authentication|oom_score_adj/;
+  /^I\d{4} |level=(info|debug)|"level":"(info|debug)"|^\[INFO\]|^To see the stack trace|^Flag --\S+ has been deprecated|^\s+--?\w|Unable to read config path|cni plugin not initialized|failed to load cni during init|Failed to get system container stats|Image garbage collection failed once|Skipping pod synchronization|No need to create files|Kube-proxy configuration may be incomplete|extension-apiserver-authentication|oom_score_adj|no relationship found between node/;
 
 /** A program's last word before it exits. */
 const FATAL = [
   /"command failed" err="((?:[^"\\]|\\.)*)"/,
-  /^[EF]\d{4} .*"Failed to (?:start|run) [^"]*" err="((?:[^"\\]|\\.)*)"/,
+  /^[EF]\d{4} .*"Failed to (?:start|run|listen) [^"]*" err="((?:[^"\\]|\\.)*)"/,
   /"level":"(?:fatal|panic)".*"error":"((?:[^"\\]|\\.)*)"/,
   /"level":"(?:fatal|panic)".*"msg":"((?:[^"\\]|\\.)*)"/,
   /^F\d{4} [^\]]*\] (.*)/,

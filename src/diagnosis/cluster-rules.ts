@@ -13,7 +13,7 @@ export const CLUSTER_RULES: Rule[] = [
     when: 'etcd-alarm',
     code: 'etcd-alarm',
     message: 'etcd has raised its $1 alarm, and takes no writes.',
-    next: 'For an external etcd, tell whoever runs it. Otherwise run kubewright etcd restore FILE, or replace the member.',
+    next: 'For an external etcd, tell whoever runs it. Otherwise remove the host of the damaged member and add it again; only if it is the last, run kubewright etcd restore FILE.',
     explains: EVERYTHING,
   },
   {

@@ -1,6 +1,6 @@
 import { isIPv4 } from 'node:net';
 import { split } from 'shlex';
-import { overlaps } from '../cluster/addresses.js';
+import { isRange, overlaps } from '../cluster/addresses.js';
 import type { Finding } from './rule.js';
 
 /** The first packet of a connection that the cluster needs. An address may stand for a whole range. */
@@ -13,6 +13,8 @@ export interface Packet {
   /** A TCP port. Without one, the packet stands for all traffic. */
   port?: number;
   interfaces: string[];
+  /** The least that a firewall must accept for the cluster in this chain: the other side's range, and TCP ports. */
+  opening?: { range: string; ports: number[] };
 }
 
 const asRange = (address: string): string => (address.includes('/') ? address : `${address}/32`);
@@ -73,14 +75,27 @@ function walk(rules: string[], chain: string, packet: Packet, depth = 0): Verdic
   return 'goes on';
 }
 
+function iptablesOpening({ chain, source, port = 0, opening = { range: source, ports: [port] } }: Packet): string {
+  const side = chain === 'INPUT' ? '-s' : '-d';
+  return `${chain} ${side} ${opening.range} -p tcp -m multiport --dports ${opening.ports.join(',')}`;
+}
+
+function nftOpenings({ chain, source, port = 0, opening = { range: source, ports: [port] } }: Packet): string[] {
+  if (chain === 'FORWARD') return [`ip saddr ${source}`, `ip daddr ${source}`];
+  return [`ip ${chain === 'INPUT' ? 'saddr' : 'daddr'} ${opening.range} tcp dport { ${opening.ports.join(', ')} }`];
+}
+
 /** The rule or policy in the output of `iptables -S` that is sure to stop a packet. */
 export function iptablesBlock(rules: string[], packet: Packet, program = 'iptables'): Finding | undefined {
   const { chain, what, port } = packet;
   const verdict = walk(rules, chain, packet);
+  // A rule that closes a port may guard others too, so the advice is to open that port and not to delete the rule.
+  if (typeof verdict === 'object' && port !== undefined)
+    return { kind: 'port-closed', details: [what, verdict.chain, verdict.spec, program, iptablesOpening(packet)] };
   if (typeof verdict === 'object')
     return { kind: 'rule-drops', details: [what, 'filter', verdict.chain, verdict.spec, program] };
   if (verdict === 'passes' || !rules.includes(`-P ${chain} DROP`)) return undefined;
-  if (port !== undefined) return { kind: 'policy-drops', details: [what, chain, `-p tcp --dport ${port}`, program] };
+  if (port !== undefined) return { kind: 'policy-drops', details: [what, chain, iptablesOpening(packet), program] };
   // A pod network puts its rules before the policy for forwarding, but in only one kind of iptables.
   const isPassed = program === 'iptables' || rules.some((rule) => / -j (KUBE-|cali-)/.test(rule));
   return isPassed ? undefined : { kind: 'chain-drops', details: [what, 'filter', chain, program] };
@@ -110,7 +125,8 @@ export function nftChains(text: string): NftChain[] {
 }
 
 /** An accept in one nftables table does not outweigh a drop in another, so the pod network's own rules are no help. */
-export function nftBlock(chains: NftChain[], { chain, what, port }: Packet): Finding | undefined {
+export function nftBlock(chains: NftChain[], packet: Packet): Finding | undefined {
+  const { chain, what, port } = packet;
   const isElsewhere = (rule: string): boolean =>
     /^(iif(name)? "?lo"? |ct state (?!.*new)|(ip6? (protocol|nexthdr) |meta l4proto )?(ipv6-)?icmp|udp )/.test(rule) ||
     (/^tcp dport \d+ /.test(rule) && !rule.startsWith(`tcp dport ${port ?? ''} `));
@@ -120,7 +136,9 @@ export function nftBlock(chains: NftChain[], { chain, what, port }: Packet): Fin
     return hook === chain.toLowerCase() && (verdict === undefined ? dropsRest : /^(drop|reject)\b/.test(verdict));
   };
   const found = chains.find(blocks);
-  return found && { kind: 'nft-drops', details: [found.table, found.name, what] };
+  if (!found) return undefined;
+  const inserts = nftOpenings(packet).map((match) => `insert rule ${found.table} ${found.name} ${match} accept`);
+  return { kind: 'nft-drops', details: [found.table, found.name, what, inserts.join('; ')] };
 }
 
 /** Each rule and policy in `iptables-save -c` that drops packets, with its count. A line `@PROGRAM` starts a dump. */
@@ -139,15 +157,30 @@ function dropCounts(saved: string): Map<string, number> {
   return counts;
 }
 
-/** The rules that dropped something between two readings. Anyone may knock at a host's own ports, so those need `input`. */
-export function droppingRules(before: string, after: string, input: boolean): Finding[] {
+/** A blocklist, or a rule about other addresses, drops strangers' packets all the time. */
+function isAboutOthers(spec: string[], ranges: string[]): boolean {
+  return spec.some((word, index) => {
+    const value = spec[index + 1] ?? '';
+    if (spec[index - 1] === '!') return false;
+    if (word === '--match-set') return true;
+    return (word === '-s' || word === '-d') && isRange(value) && !ranges.some((range) => overlaps(range, value));
+  });
+}
+
+/**
+ * The rules that dropped something between two readings, and that could be about the cluster's `ranges`.
+ * Anyone may knock at a host's own ports, so rules for those count only with `input`.
+ */
+export function droppingRules(before: string, after: string, input: boolean, ranges: string[]): Finding[] {
   const earlier = dropCounts(before);
   return [...dropCounts(after)].flatMap(([key, count]): Finding | Finding[] => {
     const [program = '', table = '', chain = '', ...spec] = key.split(' ');
     const isNoise = chain.startsWith('KUBE-') || key.includes('INVALID') || (/input/i.test(chain) && !input);
     if (count <= (earlier.get(key) ?? count) || isNoise) return [];
     if (chain.startsWith('cali-')) return { kind: 'network-policy-drops', details: [chain] };
+    if (isAboutOthers(spec, ranges)) return [];
     const what = "the check's packets";
+    if (/input/i.test(chain)) return { kind: 'input-drops', details: [chain, spec.join(' '), program] };
     if (spec.length === 0) return { kind: 'chain-drops', details: [what, table, chain, program] };
     return { kind: 'rule-drops', details: [what, table, chain, spec.join(' '), program] };
   });

@@ -13,7 +13,7 @@ export const HOST_RULES: Rule[] = [
     when: 'read-only',
     code: 'read-only',
     message: '$1 cannot be written, because $2 is mounted read-only.',
-    next: 'Look for disk errors in dmesg. Then run `mount -o remount,bind,rw %2 && mount -o remount,rw %2` on HOST, and kubewright apply.',
+    next: 'If dmesg shows disk errors, check the file system first. Then run `mount -o remount,bind,rw %2 && mount -o remount,rw %2` on HOST, and kubewright apply.',
     explains: ['start', 'write', 'logs'],
   },
   {
@@ -27,14 +27,14 @@ export const HOST_RULES: Rule[] = [
     when: 'no-space',
     code: 'disk-full',
     message: '$1 has $3 MB free, on the file system at $2, and needs $4.',
-    next: 'Free space in $2 on HOST or make it larger, then run kubewright apply.',
+    next: "Make $2 on HOST larger, or free space there without touching etcd's or a pod's data. Then run kubewright apply.",
     explains: ['start', 'write', 'logs'],
   },
   {
     when: 'no-inodes',
     code: 'disk-full',
     message: '$1 has no inodes left, on the file system at $2.',
-    next: 'Delete files in $2 on HOST or make it larger, then run kubewright apply.',
+    next: "Make $2 on HOST larger, or delete files there that are neither etcd's nor a pod's data. Then run kubewright apply.",
     explains: ['start', 'write', 'logs'],
   },
   {
@@ -183,6 +183,13 @@ export const HOST_RULES: Rule[] = [
     explains: TRAFFIC,
   },
   {
+    when: 'port-closed',
+    code: 'firewall',
+    message: 'An $4 rule drops $1: $2 $3',
+    next: run('$4 -I $5 -j ACCEPT'),
+    explains: EVERYTHING,
+  },
+  {
     when: 'rule-drops',
     code: 'firewall',
     message: 'An $5 rule drops $1: $3 $4',
@@ -193,7 +200,7 @@ export const HOST_RULES: Rule[] = [
     when: 'policy-drops',
     code: 'firewall',
     message: 'The policy of the $4 chain $2 drops $1.',
-    next: run('$4 -I %2 $3 -j ACCEPT'),
+    next: run('$4 -I $3 -j ACCEPT'),
     explains: EVERYTHING,
   },
   {
@@ -207,8 +214,15 @@ export const HOST_RULES: Rule[] = [
     when: 'nft-drops',
     code: 'firewall',
     message: 'The nftables chain $2 of the table $1 drops $3.',
-    next: 'Let the cluster through there, or run `nft delete chain $1 %2` on HOST. Then run kubewright apply.',
+    next: run('nft %4'),
     explains: ['network', 'service', 'dns', 'logs'],
+  },
+  {
+    when: 'input-drops',
+    code: 'firewall',
+    message: 'An $3 rule drops incoming packets while the check fails: $1 $2',
+    next: "Put a rule before it on HOST that accepts the cluster's hosts and pods, then run kubewright apply.",
+    explains: EVERYTHING,
   },
   {
     when: 'network-policy-drops',

@@ -71,15 +71,20 @@ async function missingRights(kube: Kube, users: Rights[]): Promise<Finding[]> {
   });
 }
 
-type Rolled = Workload & { status: { numberUnavailable?: number; desiredNumberScheduled?: number } };
+type Rolled = Workload & { status: { numberAvailable?: number; desiredNumberScheduled?: number } };
 
-/** An edit that does no harm is left alone. */
+/** An edit that does no harm is left alone. A restart is no edit, and pods on nodes that are down are no harm. */
 function harmfulEdit({ metadata, status }: Rolled, nodes: number): boolean {
   const isEdited = metadata.managedFields?.some(
-    ({ manager, fieldsV1 }) => manager?.startsWith('kubectl') && fieldsV1?.['f:spec']?.['f:template'],
+    ({ manager, fieldsV1 }) =>
+      manager?.startsWith('kubectl') && manager !== 'kubectl-rollout' && fieldsV1?.['f:spec']?.['f:template'],
   );
-  const { desiredNumberScheduled = nodes, numberUnavailable = 0, replicas = 0, availableReplicas = 0 } = status;
-  return isEdited === true && (desiredNumberScheduled < nodes || numberUnavailable > 0 || availableReplicas < replicas);
+  const { desiredNumberScheduled, numberAvailable = 0, replicas, updatedReplicas, availableReplicas = 0 } = status;
+  const isHarmed =
+    desiredNumberScheduled === undefined
+      ? availableReplicas === 0 || updatedReplicas !== replicas
+      : numberAvailable < nodes;
+  return isEdited === true && isHarmed;
 }
 
 /** What is gone or spoilt of kube-proxy, CoreDNS and the access rules that a cluster starts with. */

@@ -1,7 +1,7 @@
 import { isIPv4 } from 'node:net';
 import { parse } from 'yaml';
 import { z } from 'zod';
-import { firstAddressIn } from '../cluster/addresses.js';
+import { contains, firstAddressIn } from '../cluster/addresses.js';
 import { API_PORT, ETCD_CLIENT_PORT, ETCD_PEER_PORT, PKI, STATIC_PODS } from '../cluster/layout.js';
 import { hasRole, isNode, usesLocalProxy, type Host, type Settings } from '../cluster/settings.js';
 import { iptablesBlock, nftBlock, nftChains, type Packet } from '../diagnosis/firewall.js';
@@ -33,15 +33,27 @@ function packetsOf(host: Examined, settings: Settings, controlPlanes: Examined[]
     ...(isNode(host) ? [kubeletPort(settings)] : []),
     ...(holdsEtcd ? [ETCD_CLIENT_PORT, ETCD_PEER_PORT] : []),
   ];
+  const client = peer ?? settings.hosts.find(({ name, address }) => name !== host.name && isIPv4(address))?.address;
+  const subnet = facts.interfaces.find(({ address }) => address === own)?.range;
+  const rangeOf = (other: string): string => (subnet !== undefined && contains(subnet, other) ? subnet : other);
+  const served = [...ports, ...(isControlPlane ? [API_PORT] : [])];
   const incoming = (source: string, port: number): Packet => ({
     ...{ chain: 'INPUT', what: `TCP port ${port}`, source, destination: own, port, interfaces },
+    opening: { range: rangeOf(source), ports: served },
   });
   const packets = peer === undefined ? [] : ports.map((port) => incoming(peer, port));
-  const client = peer ?? settings.hosts.find(({ name, address }) => name !== host.name && isIPv4(address))?.address;
   if (isControlPlane && client !== undefined) packets.push(incoming(client, API_PORT));
   if (!isControlPlane && isNode(host) && peer !== undefined && usesLocalProxy(settings.kubernetes)) {
     const what = 'connections to the API';
-    packets.push({ chain: 'OUTPUT', what, source: own, destination: peer, port: API_PORT, interfaces });
+    packets.push({
+      chain: 'OUTPUT',
+      what,
+      source: own,
+      destination: peer,
+      port: API_PORT,
+      interfaces,
+      opening: { range: rangeOf(peer), ports: [API_PORT] },
+    });
   }
   if (isNode(host) && pods !== undefined)
     packets.push({ chain: 'FORWARD', what: 'traffic between pods', source: pods, destination: pods, interfaces });
@@ -65,7 +77,7 @@ function firewallFindings(host: Examined, evidence: Evidence, settings: Settings
   );
   // One rule that drops everything is one cause.
   const culprit = ({ kind, details }: Finding): string =>
-    (kind === 'nft-drops' ? details.slice(0, 2) : details.slice(1)).join();
+    (kind === 'nft-drops' ? details.slice(0, 2) : details.slice(1, 4)).join();
   return found.filter((finding, index) => found.findIndex((other) => culprit(other) === culprit(finding)) === index);
 }
 

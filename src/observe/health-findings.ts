@@ -63,6 +63,14 @@ function leaseFindings({ vitals, cluster }: Seen, hosts: Examined[]): Finding[] 
   ];
 }
 
+/** A pod keeps the resolver that it started with, also when it restarts. */
+function staleResolver({ vitals }: Seen, { network }: Settings): Finding[] {
+  const loops = vitals?.failingPods.some(({ pod, text }) => pod.includes('/coredns-') && text.includes('plugin/loop'));
+  return loops && network.dns.upstreams?.length
+    ? [{ kind: 'dns-broken', details: ['its pods have the old resolver'] }]
+    : [];
+}
+
 /** All that was seen to be amiss, on `hosts` and in the cluster. */
 export function findingsOf(seen: Seen, hosts: Examined[], settings: Settings): Finding[] {
   const controlPlanes = hosts.filter((host) => hasRole(host, 'control-plane'));
@@ -76,6 +84,7 @@ export function findingsOf(seen: Seen, hosts: Examined[], settings: Settings): F
     ...etcdFindings(seen.etcd.members, settings),
     ...(isUnbound ? [{ kind: 'admin-unbound', details: [] }] : []),
     ...(seen.vitals?.findings ?? []).filter(({ kind, host = '' }) => kind !== 'kubelet-unreachable' || !deaf.has(host)),
+    ...staleResolver(seen, settings),
     ...leaseFindings(seen, hosts),
     ...[...(seen.cluster?.nodes.values() ?? [])].flatMap(({ name, pressures = [] }) =>
       pressures.map((pressure) => ({ kind: 'node-pressure', host: name, details: [pressure] })),

@@ -33,6 +33,17 @@ async function proofProblems({ access, options }: Session, inputs: PlanInputs, s
   return found instanceof Failure ? [found.problem] : found;
 }
 
+/** A node that waits for the user's own pod network is no fault to `status`, but nothing is proved of it. */
+function untriedProblem({ observed }: PlanInputs, host: string): Problem {
+  const reason = observed.cluster?.nodes.get(host)?.reason ?? 'its state is unknown';
+  return {
+    code: 'node-not-ready',
+    host,
+    message: `No pod can be tried on ${host}, which is not Ready: ${reason}`,
+    next: 'Install a pod network if network.plugin is none, or run kubewright apply.',
+  };
+}
+
 /** Proves that the nodes work, with short-lived pods. It changes no host, and takes no lock. */
 export function check(cluster: Cluster, options: CheckOptions = {}): Promise<CheckReport> {
   return withSession(cluster, options, async (session) => {
@@ -57,12 +68,14 @@ export function check(cluster: Cluster, options: CheckOptions = {}): Promise<Che
     const isRepeat = ({ host, code }: Problem): boolean =>
       proved.some((each) => each.host === host && each.code === code);
     const isUnknown = ({ code }: Problem): boolean => code === 'check-failed';
-    const problems = [
+    const found = [
       ...proved.filter((each) => !isUnknown(each)),
       ...seen.filter((each) => !isRepeat(each)),
       ...proved.filter(isUnknown),
     ];
     const nodes = inputs.settings.hosts.filter((host) => isNode(host) && inputs.inLimit(host.name));
+    const untried = nodes.filter(({ name }) => !subjects.includes(name));
+    const problems = found.length > 0 ? found : untried.map(({ name }) => untriedProblem(inputs, name));
     return {
       name: inputs.settings.name,
       ok: problems.length === 0,

@@ -63,6 +63,8 @@ export class PlanBuilder {
   readonly touched = new Set<string>();
   /** The nodes that some step proves. */
   readonly proved = new Set<string>();
+  /** Steps give some kubelet another resolver file, which only new pods get. */
+  changesResolver = false;
   /** See `Plan`. */
   continues = false;
   together = 0;

@@ -44,6 +44,16 @@ describe.each(
   it.each(named(faults))('%s', (_name, fault) => tryFault(rig, fault));
 });
 
+// It comes late, because the upstream stays in the file.
+it("restarts CoreDNS once the file names a resolver in place of the hosts' own loopback one", async () => {
+  for (const { name } of rig.lab.hosts) await rig.on(name, 'echo nameserver 127.0.0.53 >/etc/resolv.conf');
+  await rig.kubectl('-n kube-system delete pod -l k8s-app=kube-dns');
+  await eventually(async () => (await checked(rig))[0]?.next).toContain('Set network.dns.upstreams');
+  rig.edit({ network: { dns: { upstreams: [rig.address('cp1')] } } });
+  await rig.succeed(['apply']);
+  expect(await checked(rig)).toEqual([]);
+});
+
 describe('a host that is about to join', () => {
   it.each(named(BEFORE_JOINING))('%s', async (_name, fault) => {
     await rig.succeed(['remove', 'w2']);

@@ -77,7 +77,9 @@ export class ClusterWide {
     const { record } = kubeadmHost;
     const present = this.planning.observed.cluster?.dns !== undefined;
     const { corefile = this.corefile } = record.network.dns;
-    const fault = this.takeFault('dns-broken');
+    const fault =
+      this.takeFault('dns-broken') ??
+      (this.planning.builder.changesResolver ? 'its pods have the old resolver' : undefined);
     if (fault === undefined && this.dns === dnsInputs(record) && corefile === this.corefile) return undefined;
     const diff =
       present && corefile !== this.corefile ? textDiff('kube-system/coredns', this.corefile, corefile ?? '') : '';

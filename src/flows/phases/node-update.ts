@@ -1,7 +1,7 @@
 import { KUBELET_CONFIG } from '../../cluster/layout.js';
 import type { Component, Unit } from '../../components/component.js';
 import { containerdComponent } from '../../components/containerd.js';
-import { kubeletComponent } from '../../components/kubelet.js';
+import { kubeletComponent, OWN_RESOLVER } from '../../components/kubelet.js';
 import type { Machine } from '../../components/machine.js';
 import { disturbances, textDiff } from '../../components/reconcile.js';
 import { podNetworkOf } from '../../features/network/index.js';
@@ -79,6 +79,9 @@ export function nodeUpdateOf(planning: Planning, machine: Machine, intermediate?
     changes.map(({ component }) => component),
   );
   builder.problems.push(...fixedSettingProblems(machine, altered));
+  builder.changesResolver ||=
+    altered.some(({ name }) => name === 'resolvConf') ||
+    before.files[OWN_RESOLVER]?.content !== after.files[OWN_RESOLVER]?.content;
   const risky = altered.filter(({ radius }) => radius !== 'live').map(({ of, name }) => `${of}'s ${name} changes`);
   return {
     machine,

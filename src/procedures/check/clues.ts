@@ -1,5 +1,6 @@
 import { attempt, Failure } from '../../base/errors.js';
 import { sh } from '../../base/shell.js';
+import { isV6 } from '../../cluster/addresses.js';
 import type { Machine } from '../../components/machine.js';
 import { droppingRules } from '../../diagnosis/firewall.js';
 import type { Finding } from '../../diagnosis/rule.js';
@@ -35,15 +36,18 @@ async function counters({ access, signal }: Checker, host: string): Promise<stri
 /** The rules whose counters rise while `retry` fails again. */
 async function droppers(
   checker: Checker,
-  hosts: string[],
+  { hosts, machines }: { hosts: string[]; machines: Machine[] },
   input: boolean,
   retry: () => Promise<void>,
 ): Promise<Finding[]> {
   const read = (): Promise<string[]> => Promise.all(hosts.map((host) => counters(checker, host)));
+  const { pods, services } = checker.settings.network;
+  const addresses = machines.flatMap(({ nodeAddresses }) => nodeAddresses);
+  const ranges = [...pods, ...services, ...addresses.map((address) => `${address}/${isV6(address) ? 128 : 32}`)];
   const before = await read();
   await retry();
   return (await read()).flatMap((after, index) =>
-    droppingRules(before[index] ?? '', after, input).map((finding) => ({ ...finding, host: hosts[index] })),
+    droppingRules(before[index] ?? '', after, input, ranges).map((finding) => ({ ...finding, host: hosts[index] })),
   );
 }
 
@@ -97,14 +101,7 @@ export async function gatherClues(
   const [vitals, paths, dropped] = await Promise.all([
     observeVitals(access, servers, nodes, settings),
     brokenPaths(checker, complaints, hosts),
-    travels
-      ? droppers(
-          checker,
-          hosts.map(({ name }) => name),
-          input,
-          retry,
-        )
-      : [],
+    travels ? droppers(checker, { hosts: hosts.map(({ name }) => name), machines }, input, retry) : [],
   ]);
   const findings = findingsOf({ vitals, cluster: { nodes }, etcd: { members: [] } }, hosts, settings);
   return {

@@ -212,6 +212,15 @@ export const CONTROL_PLANE = [
 
 export const RUNTIME = [
   fault(
+    "another program has the kubelet's port",
+    'w2',
+    `systemctl stop kubelet; systemd-run -q --unit squatter systemd-socket-activate --accept -l 10250 true
+    until [ -n "$(ss -Hlt sport = :10250)" ]; do sleep 0.2; done; systemctl start kubelet
+    until [ "$(systemctl show -P NRestarts kubelet)" -ge 2 ]; do sleep 0.5; done`,
+    /^w2: kubelet.service keeps stopping: Another program listens on port 10250/,
+    { byHand: 'systemctl stop squatter' },
+  ),
+  fault(
     "containerd's socket is deleted",
     'w1',
     'rm /run/containerd/containerd.sock; systemctl restart kubelet',

@@ -1,5 +1,6 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
+import { causesOf } from '../../../src/diagnosis/causes.js';
 import { droppingRules, iptablesBlock, nftBlock, nftChains } from '../../../src/diagnosis/firewall.js';
 import { conflictingRoutes, stoppingRules } from '../../../src/diagnosis/routes.js';
 
@@ -27,13 +28,13 @@ const BASELINE = [
 describe('iptables', () => {
   it.each([
     [['-P INPUT DROP', ...BASELINE], KUBELET, 'policy-drops'],
-    [[...BASELINE, '-A INPUT -j REJECT --reject-with icmp-host-prohibited'], KUBELET, 'rule-drops'],
+    [[...BASELINE, '-A INPUT -j REJECT --reject-with icmp-host-prohibited'], KUBELET, 'port-closed'],
     [
       ['-N site', '-A INPUT -j site', '-A site -p tcp -m multiport --dports 80,10000:11000 -j DROP'],
       KUBELET,
-      'rule-drops',
+      'port-closed',
     ],
-    [['-A INPUT ! -s 192.0.2.0/24 -j DROP'], KUBELET, 'rule-drops'],
+    [['-A INPUT ! -s 192.0.2.0/24 -j DROP'], KUBELET, 'port-closed'],
     [['-A FORWARD -d 10.0.0.0/8 -j DROP'], PODS, 'rule-drops'],
     [['-P INPUT DROP', '-A INPUT -s 198.18.0.0/16 -j ACCEPT'], KUBELET, undefined],
     [['-P INPUT DROP', '-A INPUT -m set --match-set nodes src -j ACCEPT'], KUBELET, undefined],
@@ -42,6 +43,14 @@ describe('iptables', () => {
     [['-P FORWARD DROP', '-A FORWARD -s 10.244.3.7/32 -j DROP'], PODS, undefined],
   ])('%j', (rules, packet, kind) => {
     expect(iptablesBlock(rules, packet)?.kind).toBe(kind);
+  });
+
+  it("advises opening the cluster's ports to its own network, and deleting no rule that guards others", () => {
+    const packet = { ...KUBELET, opening: { range: '198.18.0.0/24', ports: [10250, 2379] } };
+    for (const rules of [['-P INPUT DROP'], ['-A INPUT -j REJECT']]) {
+      const [{ next }] = causesOf([iptablesBlock(rules, packet)]);
+      expect(next).toContain('`iptables -I INPUT -s 198.18.0.0/24 -p tcp -m multiport --dports 10250,2379 -j ACCEPT`');
+    }
   });
 
   it('blames nothing that comes after a rule which lets the packet in', () => {
@@ -69,8 +78,10 @@ describe('iptables', () => {
         '[4:0] -A FORWARD -p udp -j DROP',
         `[${count}:0] -A KUBE-FORWARD -j DROP`,
         `[${count}:0] -A INPUT -j DROP`,
+        `[${count}:0] -A FORWARD -s 192.0.2.0/24 -j DROP`,
+        `[${count}:0] -A FORWARD -m set --match-set blocklist src -j DROP`,
       ].join('\n');
-    expect(droppingRules(saved(1), saved(5), false).map(({ details }) => details.slice(1))).toEqual([
+    expect(droppingRules(saved(1), saved(5), false, ['10.244.0.0/16']).map(({ details }) => details.slice(1))).toEqual([
       ['raw', 'PREROUTING', '-d 10.244.0.0/16 -j DROP', 'iptables'],
     ]);
   });
@@ -78,7 +89,7 @@ describe('iptables', () => {
   it('may be a policy in the other kind of iptables', () => {
     const saved = (count) =>
       `@iptables\n*filter\n@iptables-legacy\n*filter\n:INPUT DROP [${count}:0]\n:FORWARD DROP [${count}:0]`;
-    expect(droppingRules(saved(1), saved(5), true)).toMatchObject([
+    expect(droppingRules(saved(1), saved(5), true, ['10.244.0.0/16'])).toMatchObject([
       { kind: 'chain-drops', details: ["the check's packets", 'filter', 'FORWARD', 'iptables-legacy'] },
     ]);
     const blocked = (...rules) => iptablesBlock(['-P FORWARD DROP', ...rules], PODS, 'iptables-legacy')?.kind;

@@ -152,6 +152,8 @@ export const PLANNED = {
   reconfigure: () => change(fileOf(HA), fileOf(HA, { kubernetes: TUNED.kubernetes })),
   'reconfigure-refused': () =>
     change(fileOf(HA, CALICO), fileOf(HA, CALICO, BALANCED, { network: { calico: { blockSize: 24 } } })),
+  'dns-upstreams': () =>
+    change(fileOf('cp1 w1'), fileOf('cp1 w1', { network: { dns: { upstreams: ['192.0.2.53'] } } })),
   'route-reflectors': () => change(fileOf(HA, CALICO), fileOf(HA, REFLECTED)),
   'addons-alone': () => change(fileOf(HA), fileOf(HA, ADDONS), { addons: [] }),
   'repair-services': () => on(fileOf(HA), {}, (site) => stopped(site, 'w1', 'kubewright-api-proxy.service')),

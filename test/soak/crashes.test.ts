@@ -195,7 +195,8 @@ describe('a power cut of the host at work', () => {
 
   async function startOver(version: string, hosts: Record<string, string[]>) {
     await rig.succeed(['reset', '--no-backup']);
-    rig.spec.kubernetes = {};
+    // The lab's own settings for kube-proxy stay.
+    rig.spec.kubernetes = { kubeProxy: rig.spec.kubernetes.kubeProxy };
     rig.edit({ kubernetes: { version } });
     rig.setHosts(hosts);
     await rig.succeed(['apply']);

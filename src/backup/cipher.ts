@@ -31,15 +31,22 @@ export async function* encrypted(
   yield cipher.final();
 }
 
-/** `chunks` follow the header. A broken last block is left out, which the checksum then shows. */
-export async function* decrypted(
+/** `chunks` follow the header. A file is read several times, so the key, which is slow to derive, is derived once. */
+export async function decrypter(
   header: Buffer,
   chunks: () => AsyncIterable<Buffer>,
   password: string,
+): Promise<() => AsyncIterable<Buffer>> {
+  const [key, vector] = await keyAndVector(password, header.subarray(SALTED.length, HEADER_BYTES));
+  return () => decrypted(createDecipheriv(ALGORITHM, key, vector), chunks());
+}
+
+/** A broken last block is left out, which the checksum then shows. */
+async function* decrypted(
+  decipher: ReturnType<typeof createDecipheriv>,
+  chunks: AsyncIterable<Buffer>,
 ): AsyncGenerator<Buffer> {
-  const salt = header.subarray(SALTED.length, HEADER_BYTES);
-  const decipher = createDecipheriv(ALGORITHM, ...(await keyAndVector(password, salt)));
-  for await (const chunk of chunks()) yield decipher.update(chunk);
+  for await (const chunk of chunks) yield decipher.update(chunk);
   try {
     yield decipher.final();
   } catch (error) {

@@ -6,7 +6,7 @@ import { BLOCK, paddingOf } from '../bundle/tar.js';
 import { PKI } from '../cluster/layout.js';
 import { parseControlPlaneRecord, parseRecord } from '../observe/records.js';
 import { Bytes } from './bytes.js';
-import { decrypted, HEADER_BYTES, SALTED } from './cipher.js';
+import { decrypter, HEADER_BYTES, SALTED } from './cipher.js';
 import * as format from './format.js';
 import { configMapEntry, storedObjects } from './stored-objects.js';
 
@@ -140,8 +140,10 @@ export async function plainSource(
   const head = await headOf(() => chunksOf(path));
   if (kindOf(head) !== 'encrypted') return () => chunksOf(path);
   const password = ask();
-  const source = (): AsyncIterable<Buffer> => decrypted(head, () => chunksOf(path, HEADER_BYTES), password ?? '');
-  if (password !== undefined && fits(await headOf(source))) return source;
+  if (password !== undefined) {
+    const source = await decrypter(head, () => chunksOf(path, HEADER_BYTES), password);
+    if (fits(await headOf(source))) return source;
+  }
   throw new Failure({
     code: 'backup-password',
     file: path,

@@ -21,8 +21,7 @@ async function operation({ confirm, onEvent, signal }) {
   emit({ type: 'notice', text: 'An early notice.' });
   if (scenario === 'empty') return { ...result, ok: true, done: 0, total: 0 };
 
-  const dns = { id: 'dns', host: null, title: 'Install CoreDNS', reason: 'not installed', phase: 'cluster', after: [] };
-  await confirm({ steps: scenario === 'install' ? [...steps, dns] : steps, problems: [], warnings: [], losses: [] });
+  await confirm({ steps, problems: [], warnings: [], losses: [], install: scenario === 'install' ? 'new' : undefined });
   emit({ type: 'plan', steps });
   step('w1', 'started');
   emit({ type: 'log', id: 'w1/join', host: 'w1', text: 'Only for the log.' });

@@ -7,6 +7,7 @@ import type { Machine } from '../components/machine.js';
 import type { Change } from '../components/reconcile.js';
 import type { ControlPlaneRecord } from '../observe/records.js';
 import { job, type Context } from './context.js';
+import { markOldResolver } from './core-addons.js';
 import { encryptionScript, type KeySources } from './encryption.js';
 import { awaitSafeRestart } from './etcd-members.js';
 import { awaitControlPlane, awaitNode } from './health.js';
@@ -79,6 +80,7 @@ export async function rollControlPlane(context: Context, roll: Roll): Promise<vo
     ...(regenerate.length > 0 ? [program] : []),
     ...nodeChanges.flatMap(({ programs }) => programs),
   ]);
+  if (node?.changesResolver) await markOldResolver(context);
   if (roll.takesEtcdDown) await awaitSafeRestart(context, place);
   const keys = regenerate.includes('kube-apiserver') ? await encryptionScript(context, record.keys, roll.keys) : '';
   const scripts = updateScripts(nodeChanges);

@@ -28,6 +28,14 @@ export function dnsInputs(record: Source): string {
 
 const markInputs = (inputs: string): unknown => ({ metadata: { annotations: { [ANNOTATIONS.inputs]: inputs } } });
 
+/** Stands in place of CoreDNS's digest from the first change of a node's resolver until its pods have restarted. */
+export const OLD_RESOLVER = 'old-resolver';
+
+/** Once the nodes have changed, nothing else would tell a later run that CoreDNS has not. */
+export function markOldResolver({ kube }: Context): Promise<void> {
+  return kube.patch(COREDNS, markInputs(OLD_RESOLVER));
+}
+
 /** A change to a ConfigMap alone starts no rollout. */
 async function ensureRollout(
   context: Context,

@@ -2,6 +2,7 @@ import { sh } from '../base/shell.js';
 import { KUBELET_CONFIG, RECORDS } from '../cluster/layout.js';
 import type { Change } from '../components/reconcile.js';
 import { inspect, write, type Context } from './context.js';
+import { markOldResolver } from './core-addons.js';
 import { awaitNode } from './health.js';
 import { update } from './install.js';
 
@@ -17,6 +18,8 @@ export interface NodeWork {
   checkpoints?: string[];
   /** Then it must be Ready again, whoever provides its pod network. */
   wasReady?: boolean;
+  /** New pods get other name servers, and CoreDNS reads them only when it starts. */
+  changesResolver?: boolean;
 }
 
 /** kubeadm brings the kubelet's base configuration up to date, and needs the API for it. */
@@ -51,7 +54,8 @@ export async function verifyNode(context: Context, host: string, work: NodeWork,
   if (!restored) await write(context, host, 'kw_unproven');
 }
 
-export function updateNode(context: Context, host: string, work: NodeWork): Promise<void> {
+export async function updateNode(context: Context, host: string, work: NodeWork): Promise<void> {
+  if (work.changesResolver) await markOldResolver(context);
   const verify = (restored: boolean): Promise<void> => verifyNode(context, host, work, restored);
-  return update(context, { host, changes: work.changes, beforeRestart: kubeletConfigScript(work), verify });
+  await update(context, { host, changes: work.changes, beforeRestart: kubeletConfigScript(work), verify });
 }

@@ -50,7 +50,11 @@ it("restarts CoreDNS once the file names a resolver in place of the hosts' own l
   await rig.kubectl('-n kube-system delete pod -l k8s-app=kube-dns');
   await eventually(async () => (await checked(rig))[0]?.next).toContain('Set network.dns.upstreams');
   rig.edit({ network: { dns: { upstreams: [rig.address('cp1')] } } });
-  await rig.succeed(['apply']);
+  // The nodes have changed by then, so only the mark on CoreDNS tells the next run.
+  const run = rig.start(['apply']);
+  await run.reaches(/^dns$/);
+  await run.kill();
+  expect((await rig.succeed(['apply'])).done).toContain('dns');
   expect(await checked(rig)).toEqual([]);
 });
 

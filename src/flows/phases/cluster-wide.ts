@@ -8,7 +8,7 @@ import type { After, Planning, StepRef } from '../../planning/builder.js';
 import { membersOf } from '../../planning/members.js';
 import { handEditProblems } from '../../planning/safety/hand-edits.js';
 import { uploadConfig, type KubeadmHost } from '../../procedures/cluster-config.js';
-import { deployDns, deployKubeProxy, dnsInputs, kubeProxyInputs } from '../../procedures/core-addons.js';
+import { deployDns, deployKubeProxy, dnsInputs, kubeProxyInputs, OLD_RESOLVER } from '../../procedures/core-addons.js';
 import { rewriteSecrets } from '../../procedures/encryption.js';
 
 /** Plans the steps that concern the whole cluster, and keeps track of what they have done by then. */
@@ -77,9 +77,8 @@ export class ClusterWide {
     const { record } = kubeadmHost;
     const present = this.planning.observed.cluster?.dns !== undefined;
     const { corefile = this.corefile } = record.network.dns;
-    const fault =
-      this.takeFault('dns-broken') ??
-      (this.planning.builder.changesResolver ? 'its pods have the old resolver' : undefined);
+    const hasOldResolver = this.planning.builder.changesResolver || this.dns === OLD_RESOLVER;
+    const fault = this.takeFault('dns-broken') ?? (hasOldResolver ? 'its pods have the old resolver' : undefined);
     if (fault === undefined && this.dns === dnsInputs(record) && corefile === this.corefile) return undefined;
     const diff =
       present && corefile !== this.corefile ? textDiff('kube-system/coredns', this.corefile, corefile ?? '') : '';

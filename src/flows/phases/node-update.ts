@@ -79,14 +79,17 @@ export function nodeUpdateOf(planning: Planning, machine: Machine, intermediate?
     changes.map(({ component }) => component),
   );
   builder.problems.push(...fixedSettingProblems(machine, altered));
-  builder.changesResolver ||=
-    altered.some(({ name }) => name === 'resolvConf') ||
-    before.files[OWN_RESOLVER]?.content !== after.files[OWN_RESOLVER]?.content;
+  const changesResolver =
+    planning.observed.cluster?.dns !== undefined &&
+    (altered.some(({ name }) => name === 'resolvConf') ||
+      before.files[OWN_RESOLVER]?.content !== after.files[OWN_RESOLVER]?.content);
+  builder.changesResolver ||= changesResolver;
   const risky = altered.filter(({ radius }) => radius !== 'live').map(({ of, name }) => `${of}'s ${name} changes`);
   return {
     machine,
     changes,
     upgrades,
+    changesResolver,
     drainReason: upgrades ? 'its kubelet or runtime is upgraded' : summarise(risky) || undefined,
     checkpoints: staleCheckpoints(altered),
     wasReady: planning.observed.cluster?.nodes.get(machine.name)?.ready,

@@ -2,7 +2,7 @@ import ipaddr from 'ipaddr.js';
 import { hostAsset, sh } from '../base/shell.js';
 import { contains, isRange, isV6 } from '../cluster/addresses.js';
 import { CONFIG } from '../cluster/layout.js';
-import { isNode, type Settings } from '../cluster/settings.js';
+import { installsPodNetwork, isNode, type Settings } from '../cluster/settings.js';
 import type { Firewalld, Zone } from '../observe/firewall.js';
 import { file, type Component } from './component.js';
 import type { Machine } from './machine.js';
@@ -98,9 +98,10 @@ export function firewallOf(
 }
 
 /** The service that puts back the iptables rules which firewalld drops. Once it is there it stays, until a reset. */
-export function rulesKeeperOf(machine: Machine, { os, network }: Settings): Pick<Component, 'files' | 'units'> {
+export function rulesKeeperOf(machine: Machine, settings: Settings): Pick<Component, 'files' | 'units'> {
   const { firewalld, installed } = machine.facts;
-  const isNeeded = firewalld !== undefined && os.firewalld === 'open' && isNode(machine) && network.plugin !== 'none';
+  const isNeeded =
+    firewalld !== undefined && settings.os.firewalld === 'open' && isNode(machine) && installsPodNetwork(settings);
   if (!isNeeded && !(RULES_UNIT in installed.units)) return { files: [], units: [] };
   return {
     files: [

@@ -3,7 +3,7 @@ import { parse } from 'yaml';
 import { z } from 'zod';
 import { contains, firstAddressIn } from '../cluster/addresses.js';
 import { API_PORT, ETCD_CLIENT_PORT, ETCD_PEER_PORT, PKI, STATIC_PODS } from '../cluster/layout.js';
-import { hasRole, isNode, usesLocalProxy, type Host, type Settings } from '../cluster/settings.js';
+import { hasRole, installsPodNetwork, isNode, usesLocalProxy, type Host, type Settings } from '../cluster/settings.js';
 import { iptablesBlock, nftBlock, nftChains, type Packet } from '../diagnosis/firewall.js';
 import { conflictingRoutes, stoppingRules } from '../diagnosis/routes.js';
 import type { Finding } from '../diagnosis/rule.js';
@@ -117,9 +117,9 @@ export function hostFindings(host: Examined, settings: Settings, controlPlanes: 
   const { facts } = host;
   const { evidence } = facts;
   if (!evidence) return [];
-  const { pods, plugin } = settings.network;
+  const { pods } = settings.network;
   // The routes of someone else's pod network cannot be told from leftovers.
-  const routes = isNode(host) && plugin !== 'none' ? conflictingRoutes(evidence.routes, pods) : [];
+  const routes = isNode(host) && installsPodNetwork(settings) ? conflictingRoutes(evidence.routes, pods) : [];
   return [
     ...evidence.findings.map((finding) =>
       finding.kind === 'credential-missing' && AUTHORITY.test(finding.details[0] ?? '')

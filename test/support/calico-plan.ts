@@ -8,7 +8,7 @@ import type { Facts } from '../../src/observe/facts.js';
 import type { ClusterState, EtcdMember, HostObservation, Observed } from '../../src/observe/observed.js';
 import type { Intent } from '../../src/planning/intent.js';
 import type { Plan } from '../../src/planning/plan.js';
-import { blankFacts, NOW } from '../unit/plan/site.js';
+import { blankFacts, NOW } from '../unit/planning/site.js';
 
 export const LOCAL_FILES: LocalFiles = { externalEtcd: {}, registries: {} };
 

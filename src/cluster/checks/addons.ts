@@ -3,7 +3,7 @@ import type { Addon } from '../addons/addon.js';
 import { PRESETS } from '../addons/presets.js';
 import { addonsOf, isPreset } from '../addons/resolve.js';
 import type { AddonSpec } from '../addons/schema.js';
-import type { Settings } from '../settings.js';
+import { installsPodNetwork, type Settings } from '../settings.js';
 import type { Finding } from './finding.js';
 
 function unknownPreset(name: string): Finding {
@@ -78,7 +78,7 @@ function* checkOrder(addons: Addon[], { addons: specs = {} }: Settings): Generat
 function* checkPodNetwork(addons: Addon[], { network }: Settings): Generator<Finding> {
   const [first, second] = addons.filter(({ podNetwork }) => podNetwork);
   const code = 'addon-settings';
-  if (first && network.plugin !== 'none') {
+  if (first && installsPodNetwork({ network })) {
     const message = `${first.name} is the pod network, but network.plugin is ${network.plugin}.`;
     yield { code, message, path: ['addons', first.name, 'podNetwork'], next: 'Set network.plugin to none.' };
   }

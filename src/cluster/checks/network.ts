@@ -2,7 +2,7 @@ import { isIP } from 'node:net';
 import ipaddr from 'ipaddr.js';
 import { canonical, isV6, overlaps, prefixFor, splitEndpoint, subnetsIn } from '../addresses.js';
 import { identitiesOf } from '../identity.js';
-import { isNode, type Settings } from '../settings.js';
+import { installsPodNetwork, isNode, type Settings } from '../settings.js';
 import type { Finding } from './finding.js';
 
 const KINDS = ['pods', 'services'] as const;
@@ -78,10 +78,10 @@ function* checkEndpoint({ network, kubernetes }: Settings): Generator<Finding> {
 function* checkSizes({ network, hosts, kubernetes }: Settings): Generator<Finding> {
   const code = 'range-size';
   const nodes = hosts.filter(isNode).length;
-  // Only the bridge network is known to need a range for each node; another may say that it does not.
-  const allocates =
-    network.plugin === 'bridge' ||
-    (network.plugin === 'none' && kubernetes.controllerManager?.args?.['allocate-node-cidrs'] !== 'false');
+  // Calico hands out blocks of its own, and a user's network may say that it needs no range for each node.
+  const allocates = installsPodNetwork({ network })
+    ? network.plugin !== 'calico'
+    : kubernetes.controllerManager?.args?.['allocate-node-cidrs'] !== 'false';
   for (const range of network.pods) {
     const key = isV6(range) ? 'nodePrefix6' : 'nodePrefix';
     const bits = network[key] - prefixOf(range);

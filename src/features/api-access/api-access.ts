@@ -1,3 +1,4 @@
+import type { Settings } from '../../cluster/settings.js';
 import type { Component } from '../../components/component.js';
 import type { NodeNeeds } from '../../components/node-needs.js';
 import type { NodeEndpoint } from '../../observe/access.js';
@@ -6,7 +7,7 @@ import type { NodeEndpoint } from '../../observe/access.js';
 export interface ApiAccess {
   needs: Partial<NodeNeeds>;
   /** What each node runs to reach these servers. Absent where nodes run nothing for it. */
-  component?: (servers: NodeEndpoint[]) => Component;
+  component?: (servers: NodeEndpoint[], settings: Settings) => Component;
   /** What the user must do about control planes that are lost. */
   afterLoss?: string;
 }

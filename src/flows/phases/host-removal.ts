@@ -210,7 +210,8 @@ export function planAccessUpdates(
 ): void {
   const gone = leavingNodes({ hostRemovals });
   const wasControlPlane = hostRemovals.some(({ observation: { host } }) => host.roles.includes('control-plane'));
-  const component = apiAccessOf(planning.settings).component?.(apiServers.filter(({ name }) => !gone.has(name)));
+  const staying = apiServers.filter(({ name }) => !gone.has(name));
+  const component = apiAccessOf(planning.settings).component?.(staying, planning.settings);
   if (!component || !wasControlPlane) return;
   for (const machine of informed.filter(
     (each) =>

@@ -61,7 +61,7 @@ export function planBase(
     after: [...claimed, hasOthers ? packaged : undefined],
   });
   if (os !== undefined) builder.touched.add(machine.name);
-  const access = isNode(machine) ? apiAccessOf(settings).component?.(apiServers) : undefined;
+  const access = isNode(machine) ? apiAccessOf(settings).component?.(apiServers, settings) : undefined;
   const connected = access && componentStep(planning, machine, access, { after: [...claimed, packaged, os] });
   builder.gather(machine.name, [...claimed, packaged, os, connected]);
   return { claimed, os: [...claimed, os] };

@@ -103,7 +103,10 @@ function wakeSteps({ builder, observed }: Planning, { survivors }: QuorumLoss): 
 
 /** Should the lost hosts come back together, they would serve the old data, so no node may be sent to them. */
 function fenceSteps(planning: Planning): After {
-  const component = apiAccessOf(planning.settings).component?.(controlPlanesOf(planning).map(endpointOf));
+  const component = apiAccessOf(planning.settings).component?.(
+    controlPlanesOf(planning).map(endpointOf),
+    planning.settings,
+  );
   if (!component) return [];
   return planning.machines
     .filter((machine) => isNode(machine) && isJoined(planning, machine))

@@ -16,8 +16,8 @@ import { createBundle } from '../../../src/operations/bundle.js';
 import { contentsOf } from '../../../src/features/images/bundle/contents.js';
 import type { Plan } from '../../../src/planning/plan.js';
 import { scratch, serve, sha256, type Routes } from '../artifacts/servers.js';
-import { before, codes, stepOf } from '../plan/reading.js';
-import { hostNamed, Site } from '../plan/site.js';
+import { before, codes, stepOf } from '../planning/reading.js';
+import { hostNamed, Site } from '../planning/site.js';
 import { clusterAt, imageOf, imageRoutes, releaseRoutes } from './servers.js';
 
 const podOf = (container: object): object => ({

@@ -4,8 +4,8 @@ import { keyOf } from '../../../src/bundle/format.js';
 import type { Cluster } from '../../../src/cluster/cluster.js';
 import type { ClusterSpec } from '../../../src/cluster/schema.js';
 import { contentsOf } from '../../../src/features/images/bundle/contents.js';
-import { before, codes, ids, stepOf } from '../plan/reading.js';
-import { at, EXTERNAL, fileOf, Site } from '../plan/site.js';
+import { before, codes, ids, stepOf } from '../planning/reading.js';
+import { at, EXTERNAL, fileOf, Site } from '../planning/site.js';
 
 const HOSTS = 'cp1 cp2 cp3 w1';
 const MIRRORED = { preflight: { waive: ['bundle-packages'] } };
@@ -199,7 +199,7 @@ describe('a bundle with the defaults of an earlier Kubewright', () => {
     expect(plan.settings.versions).toMatchObject({ ...versions, etcd: '3.6.12' });
   });
 
-  it('upgrades through the stopovers that it holds', () => {
+  it('upgrades through the intermediate versions that it holds', () => {
     const site = bundled(Site.converged(then('1.31.2', '3.5.31')), then('1.34.3', '3.6.12'), '1.31.2');
     const { bundle } = site.localFiles;
     bundle.index = JSON.parse(JSON.stringify(bundle.index).replaceAll('3.5.32', '3.5.31'));

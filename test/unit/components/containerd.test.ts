@@ -7,7 +7,7 @@ import { CRI, CRI_IMAGES, CRI_RUNTIME } from '../../../src/cluster/containerd-co
 import { settingsOf } from '../../../src/cluster/settings.js';
 import { storePath } from '../../../src/components/component.js';
 import { containerdComponent } from '../../../src/components/containerd.js';
-import { blankFacts, fileOf, hostNamed } from '../plan/site.js';
+import { blankFacts, fileOf, hostNamed } from '../planning/site.js';
 
 const VERSIONS = ['1.7.24', '2.0.7', '2.1.9', '2.2.7', '2.3.4'];
 const settingsWith = (containerd, config, edit = {}) =>

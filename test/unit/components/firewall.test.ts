@@ -3,7 +3,7 @@ import { settingsOf } from '../../../src/cluster/settings.js';
 import { osComponent } from '../../../src/components/os.js';
 import { nodeNeedsOf } from '../../../src/features/index.js';
 import { parseProbe } from '../../../src/observe/probe.js';
-import { blankFacts, fileOf, hostNamed } from '../plan/site.js';
+import { blankFacts, fileOf, hostNamed } from '../planning/site.js';
 
 const RANGES = '10.244.0.0/16 10.96.0.0/12';
 const zone = (name, { interfaces = '', sources = '', services = 'ssh' } = {}) =>

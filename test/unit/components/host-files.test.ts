@@ -6,7 +6,7 @@ import { kubeletComponent } from '../../../src/components/kubelet.js';
 import { proxyEnvironment } from '../../../src/components/machine.js';
 import { osComponent } from '../../../src/components/os.js';
 import { nodeNeedsOf } from '../../../src/features/index.js';
-import { blankFacts, fileOf, hostNamed } from '../plan/site.js';
+import { blankFacts, fileOf, hostNamed } from '../planning/site.js';
 
 const settingsWith = (edit = {}, hosts = 'cp1') => settingsOf({ spec: fileOf(hosts, edit), defaults: {} });
 const machineWith = (facts = {}) => ({

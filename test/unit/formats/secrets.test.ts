@@ -12,7 +12,7 @@ import { redact } from '../../../src/formats/redact.js';
 import { clusterFileOf } from '../../../src/formats/write.js';
 import { pullImage } from '../../../src/bundle/pull.js';
 import { scratch, serve, sha256 } from '../artifacts/servers.js';
-import { blankFacts, hostNamed } from '../plan/site.js';
+import { blankFacts, hostNamed } from '../planning/site.js';
 import { fixture, loadFiles, loadVars, settingsIn } from './files.js';
 
 const MARK = 'Zq7marked';

@@ -6,7 +6,7 @@ import { readAddons } from '../../../src/features/addons/contents.js';
 import { poolsOf } from '../../../src/features/network/calico/pools.js';
 import { calicoRecordOf, imageOf } from '../../../src/features/network/calico/release.js';
 import { contentsOf } from '../../../src/features/images/bundle/contents.js';
-import { at, clusterOf, EXTERNAL, fileOf, NOW, Site } from '../plan/site.js';
+import { at, clusterOf, EXTERNAL, fileOf, NOW, Site } from '../planning/site.js';
 
 const HA = 'cp1 cp2 cp3 w1 w2';
 const DEDICATED = 'cp1 cp2 e1 e2 e3 w1';

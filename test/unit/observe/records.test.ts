@@ -3,7 +3,7 @@ import { describe, expect, it } from 'vitest';
 import { staticPodInputs } from '../../../src/components/control-plane.js';
 import { parseControlPlaneRecord, parseHostRecord, parseRestoreRecord } from '../../../src/observe/records.js';
 import { dnsInputs, kubeProxyInputs } from '../../../src/procedures/core-addons.js';
-import { fileOf, Site } from '../plan/site.js';
+import { fileOf, Site } from '../planning/site.js';
 
 // Hosts keep these for years. A new format gets new fixtures, and these are never edited.
 const fixture = (name) => readFileSync(new URL(`../../fixtures/records/${name}-1.json`, import.meta.url), 'utf8');

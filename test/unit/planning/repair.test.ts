@@ -1,4 +1,5 @@
 import { describe, expect, it } from 'vitest';
+import { OLD_RESOLVER } from '../../../src/procedures/core-addons.js';
 import { codes, ids, stepOf } from './reading.js';
 import { fileOf, Site } from './site.js';
 
@@ -8,6 +9,13 @@ describe('a repair', () => {
     const plan = Site.converged(file).silence(['cp1']).alter('cp1', { etcdData: false, listening: {} }).plan(file);
     expect(ids(plan)).toEqual([]);
     expect(codes(plan)).not.toEqual([]);
+  });
+
+  it('restarts CoreDNS after a run that changed the resolver of the nodes and then stopped', () => {
+    const file = fileOf('cp1 w1', { network: { dns: { upstreams: ['192.0.2.53'] } } });
+    const site = Site.converged(file);
+    site.cluster.dns.inputs = OLD_RESOLVER;
+    expect(site.plan(file).steps).toMatchObject([{ id: 'dns', reason: 'its pods have the old resolver' }]);
   });
 
   it('brings all control planes back at once, whatever the concurrency', () => {

@@ -10,12 +10,12 @@ describe('an install', () => {
     expect(inOrder(plan, ['cp1/init', 'cp2/join', 'cp3/join'])).toBe(true);
   });
 
-  it('lets a worker wait for no host but the founder', () => {
+  it('lets a worker wait for no host but the first control plane', () => {
     const hosts = [...before(plan, 'w2/join')].flatMap((id) => stepOf(plan, id).host ?? []);
     expect(new Set(hosts)).toEqual(new Set(['cp1', 'w2']));
   });
 
-  it('feeds the founder first, and prepares the others while it starts', () => {
+  it('sends the first control plane its programs first, and prepares the others while it starts', () => {
     for (const name of ['containerd', 'kubelet', 'pod-network'])
       expect([...before(plan, `w1/${name}`)]).toEqual(expect.arrayContaining(['cp1/containerd', 'cp1/kubelet']));
     expect(inOrder(plan, ['cp1/images', 'cp2/images', 'cp3/images'])).toBe(true);

@@ -46,7 +46,7 @@ describe('stages', () => {
   });
 });
 
-describe('etcd stopovers', () => {
+describe('intermediate versions of etcd', () => {
   it('make a legal path, from which none can be left out', () => {
     fc.assert(
       fc.property(etcdPairs, ([from, to]) => {

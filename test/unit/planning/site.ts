@@ -11,7 +11,7 @@ import { kubeletComponent } from '../../../src/components/kubelet.js';
 import { labelsAndTaintsChange } from '../../../src/components/labels-and-taints.js';
 import { holdsEtcd, osComponent } from '../../../src/components/os.js';
 import { assumeInstalled } from '../../../src/components/reconcile.js';
-import { apiProxyComponent } from '../../../src/features/api-access/local-proxy/component.js';
+import { apiAccessOf } from '../../../src/features/api-access/index.js';
 import { nodeNeedsOf } from '../../../src/features/index.js';
 import { podNetworkOf } from '../../../src/features/network/index.js';
 import { plan } from '../../../src/flows/planner.js';
@@ -93,7 +93,8 @@ function installedFacts(host, { settings, record, localFiles, apiServers, needs 
   const controlPlane = hasRole(host, 'control-plane');
   const components = [osComponent(machine, settings)];
   if (isNode(host)) {
-    if (settings.kubernetes.endpoint === undefined) components.push(apiProxyComponent(apiServers));
+    const access = apiAccessOf(settings).component?.(apiServers, settings);
+    if (access) components.push(access);
     components.push(
       containerdComponent(machine, settings, localFiles),
       kubeletComponent(machine, settings, true),

@@ -12,6 +12,7 @@ import { waitFor } from '../../src/base/wait.js';
 import type { Cluster } from '../../src/cluster/cluster.js';
 import { observeFeatures } from '../../src/features/index.js';
 import { FELIX_CONFIGURATIONS, NODE_STATUSES, observeBgp } from '../../src/features/network/calico/observe.js';
+import { podNetworkOf } from '../../src/features/network/index.js';
 import { load } from '../../src/formats/load.js';
 import { NODES, SYSTEM } from '../../src/kube/objects.js';
 import { observeCluster } from '../../src/observe/api.js';
@@ -97,7 +98,8 @@ describe.each(MANIFESTS)('a kubeasz cluster whose hosts are listed by IP address
       progress: quiet,
       notice: quiet,
     };
-    const context: Partial<Context> = { settings, store, kube: server.kube, ...reporter };
+    const networkAgent = podNetworkOf(settings).agent;
+    const context: Partial<Context> = { settings, store, networkAgent, kube: server.kube, ...reporter };
     return context as Context;
   }
 

@@ -83,9 +83,11 @@ describe('a change of settings', () => {
   });
 
   it('is rolled back when the API server keeps stopping, long before the time-out', async () => {
+    // A missing file would be refused before the change.
+    await rig.on('cp1', 'echo nonsense >/etc/kubernetes/pki/policy.yaml');
     const { error } = await rig.change([
       'apply',
-      ...set('kubernetes.apiServer.args.audit-policy-file=/missing', 'timeouts.ready=1h'),
+      ...set('kubernetes.apiServer.args.audit-policy-file=/etc/kubernetes/pki/policy.yaml', 'timeouts.ready=1h'),
     ]);
     expect(error?.next).toContain('rolled back and is healthy');
   });

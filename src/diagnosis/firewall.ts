@@ -1,5 +1,5 @@
 import { isIPv4 } from 'node:net';
-import { split } from 'shlex';
+import { join, split } from 'shlex';
 import { isRange, overlaps } from '../cluster/addresses.js';
 import type { Finding } from './rule.js';
 
@@ -137,8 +137,11 @@ export function nftBlock(chains: NftChain[], packet: Packet): Finding | undefine
   };
   const found = chains.find(blocks);
   if (!found) return undefined;
-  const inserts = nftOpenings(packet).map((match) => `insert rule ${found.table} ${found.name} ${match} accept`);
-  return { kind: 'nft-drops', details: [found.table, found.name, what, inserts.join('; ')] };
+  // Each word is quoted by itself, so that a long command can be broken into lines.
+  const inserts = nftOpenings(packet).map((match) =>
+    join(`nft insert rule ${found.table} ${found.name} ${match} accept`.split(' ')),
+  );
+  return { kind: 'nft-drops', details: [found.table, found.name, what, inserts.join(' && ')] };
 }
 
 /** Each rule and policy in `iptables-save -c` that drops packets, with its count. A line `@PROGRAM` starts a dump. */

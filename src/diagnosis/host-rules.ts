@@ -214,7 +214,7 @@ export const HOST_RULES: Rule[] = [
     when: 'nft-drops',
     code: 'firewall',
     message: 'The nftables chain $2 of the table $1 drops $3.',
-    next: run('nft %4'),
+    next: run('$4'),
     explains: ['network', 'service', 'dns', 'logs'],
   },
   {

@@ -72,6 +72,13 @@ export const NETWORK = [
     /^w2: The nftables chain through of the table inet baseline drops/,
     { tidy: 'nft delete table inet baseline' },
   ),
+  fault(
+    'an nftables baseline lets only SSH in',
+    'w2',
+    "nft 'add table inet baseline; add chain inet baseline inbound { type filter hook input priority 0; policy drop; }; add rule inet baseline inbound iif lo accept; add rule inet baseline inbound ct state established,related accept; add rule inet baseline inbound tcp dport 22 accept'",
+    /^w2: The nftables chain inbound of the table inet baseline drops/,
+    { tidy: 'nft delete table inet baseline' },
+  ),
   fault('forwarding is off', 'w1', 'sysctl -w net.ipv4.ip_forward=0', /^w1: The sysctl net.ipv4.ip_forward/),
   fault(
     'bridged traffic skips iptables',

@@ -113,6 +113,13 @@ it.each([
   expect(nftBlock(nftChains(`table inet site {\n\tchain in {\n${body}\t}\n}\n`), KUBELET) !== undefined).toBe(blocks);
 });
 
+it('advises nftables rules whose words stay words in a shell', () => {
+  const chains = [{ table: 'inet a;b', name: 'in', hook: 'input', dropsRest: true, rules: [] }];
+  expect(nftBlock(chains, KUBELET)?.details[3]).toBe(
+    "nft insert rule inet 'a;b' in ip saddr 198.18.0.2 tcp dport '{' 10250 '}' accept",
+  );
+});
+
 it('only routes and routing rules inside the pod range conflict with it', () => {
   const pods = ['10.244.0.0/16'];
   const routes = [

@@ -22,7 +22,7 @@ function blankHost(host: Host): HostObservation {
     ['arch', 'x86_64'],
     ['cpus', '4'],
     ['memory', 'MemTotal: 8000000 kB'],
-    ['free', 'Avail\n50000\n50000'],
+    ['free', 'Avail\n50000000\n50000000'],
     ['machine-id', randomUUID()],
     ['addresses', `2: eth0 inet ${host.address}/16 scope global eth0`],
     ['routes', 'default via 198.18.0.1 dev eth0'],

@@ -17,6 +17,7 @@ export interface Packet {
   opening?: { range: string; ports: number[] };
 }
 
+const isLocal = ({ interfaces }: Packet): boolean => interfaces.includes('lo');
 const asRange = (address: string): string => (address.includes('/') ? address : `${address}/32`);
 const bitsOf = (range: string): number => Number(range.split('/')[1]);
 
@@ -39,7 +40,7 @@ function meets(option: string, value: string, packet: Packet): boolean | undefin
   if (option === '--dport' || option === '--dports') return hasPort(value, packet.port);
   if (option === '--ctstate' || option === '--state') return value.split(',').includes('NEW');
   if (option === '-i' || option === '-o')
-    return value === 'lo' ? false : packet.interfaces.includes(value) || undefined;
+    return value === 'lo' ? isLocal(packet) : packet.interfaces.includes(value) || undefined;
   return undefined;
 }
 
@@ -75,12 +76,18 @@ function walk(rules: string[], chain: string, packet: Packet, depth = 0): Verdic
   return 'goes on';
 }
 
-function iptablesOpening({ chain, source, port = 0, opening = { range: source, ports: [port] } }: Packet): string {
+function iptablesOpening(packet: Packet, program: string): string {
+  const { chain, source, port = 0, opening = { range: source, ports: [port] } } = packet;
   const side = chain === 'INPUT' ? '-s' : '-d';
-  return `${chain} ${side} ${opening.range} -p tcp -m multiport --dports ${opening.ports.join(',')}`;
+  const match = isLocal(packet)
+    ? '-i lo'
+    : `${side} ${opening.range} -p tcp -m multiport --dports ${opening.ports.join(',')}`;
+  return `${program} -I ${chain} ${match} -j ACCEPT`;
 }
 
-function nftOpenings({ chain, source, port = 0, opening = { range: source, ports: [port] } }: Packet): string[] {
+function nftOpenings(packet: Packet): string[] {
+  const { chain, source, port = 0, opening = { range: source, ports: [port] } } = packet;
+  if (isLocal(packet)) return ['iif lo'];
   if (chain === 'FORWARD') return [`ip saddr ${source}`, `ip daddr ${source}`];
   return [`ip ${chain === 'INPUT' ? 'saddr' : 'daddr'} ${opening.range} tcp dport { ${opening.ports.join(', ')} }`];
 }
@@ -91,11 +98,15 @@ export function iptablesBlock(rules: string[], packet: Packet, program = 'iptabl
   const verdict = walk(rules, chain, packet);
   // A rule that closes a port may guard others too, so the advice is to open that port and not to delete the rule.
   if (typeof verdict === 'object' && port !== undefined)
-    return { kind: 'port-closed', details: [what, verdict.chain, verdict.spec, program, iptablesOpening(packet)] };
+    return {
+      kind: 'port-closed',
+      details: [what, verdict.chain, verdict.spec, program, iptablesOpening(packet, program)],
+    };
   if (typeof verdict === 'object')
     return { kind: 'rule-drops', details: [what, 'filter', verdict.chain, verdict.spec, program] };
   if (verdict === 'passes' || !rules.includes(`-P ${chain} DROP`)) return undefined;
-  if (port !== undefined) return { kind: 'policy-drops', details: [what, chain, iptablesOpening(packet), program] };
+  if (port !== undefined)
+    return { kind: 'policy-drops', details: [what, chain, program, iptablesOpening(packet, program)] };
   // A pod network puts its rules before the policy for forwarding, but in only one kind of iptables.
   const isPassed = program === 'iptables' || rules.some((rule) => / -j (KUBE-|cali-)/.test(rule));
   return isPassed ? undefined : { kind: 'chain-drops', details: [what, 'filter', chain, program] };
@@ -128,7 +139,8 @@ export function nftChains(text: string): NftChain[] {
 export function nftBlock(chains: NftChain[], packet: Packet): Finding | undefined {
   const { chain, what, port } = packet;
   const isElsewhere = (rule: string): boolean =>
-    /^(iif(name)? "?lo"? |ct state (?!.*new)|(ip6? (protocol|nexthdr) |meta l4proto )?(ipv6-)?icmp|udp )/.test(rule) ||
+    (/^iif(name)? "?lo"? /.test(rule) && !isLocal(packet)) ||
+    /^(ct state (?!.*new)|(ip6? (protocol|nexthdr) |meta l4proto )?(ipv6-)?icmp|udp )/.test(rule) ||
     (/^tcp dport \d+ /.test(rule) && !rule.startsWith(`tcp dport ${port ?? ''} `));
   const blocks = ({ hook, rules, dropsRest }: NftChain): boolean => {
     const [first] = rules.filter((rule) => !isElsewhere(rule));
@@ -142,6 +154,19 @@ export function nftBlock(chains: NftChain[], packet: Packet): Finding | undefine
     join(`nft insert rule ${found.table} ${found.name} ${match} accept`.split(' ')),
   );
   return { kind: 'nft-drops', details: [found.table, found.name, what, inserts.join(' && ')] };
+}
+
+/** One rule that stops several packets is one cause, whose command lets all of them through. */
+export function byCulprit(findings: Finding[]): Finding[] {
+  const merged = new Map<string, Finding>();
+  for (const finding of findings) {
+    const { kind, details } = finding;
+    const culprit = [kind, ...(kind === 'nft-drops' ? details.slice(0, 2) : details.slice(1, -1))].join();
+    const first = merged.get(culprit) ?? finding;
+    const commands = new Set([first, finding].flatMap((each) => each.details.at(-1)?.split(' && ') ?? []));
+    merged.set(culprit, { ...first, details: first.details.with(-1, [...commands].join(' && ')) });
+  }
+  return [...merged.values()];
 }
 
 /** Each rule and policy in `iptables-save -c` that drops packets, with its count. A line `@PROGRAM` starts a dump. */

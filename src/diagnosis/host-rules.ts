@@ -186,7 +186,7 @@ export const HOST_RULES: Rule[] = [
     when: 'port-closed',
     code: 'firewall',
     message: 'An $4 rule drops $1: $2 $3',
-    next: run('$4 -I $5 -j ACCEPT'),
+    next: run('$5'),
     explains: EVERYTHING,
   },
   {
@@ -199,8 +199,8 @@ export const HOST_RULES: Rule[] = [
   {
     when: 'policy-drops',
     code: 'firewall',
-    message: 'The policy of the $4 chain $2 drops $1.',
-    next: run('$4 -I $3 -j ACCEPT'),
+    message: 'The policy of the $3 chain $2 drops $1.',
+    next: run('$4'),
     explains: EVERYTHING,
   },
   {

@@ -2,13 +2,16 @@ import { isIPv4 } from 'node:net';
 import { parse } from 'yaml';
 import { z } from 'zod';
 import { contains, firstAddressIn } from '../cluster/addresses.js';
-import { API_PORT, ETCD_CLIENT_PORT, ETCD_PEER_PORT, PKI, STATIC_PODS } from '../cluster/layout.js';
+import { API_PORT, ETCD_CLIENT_PORT, ETCD_PEER_PORT, PKI, PROXY_PORT, STATIC_PODS } from '../cluster/layout.js';
 import { hasRole, installsPodNetwork, isNode, usesLocalProxy, type Host, type Settings } from '../cluster/settings.js';
-import { iptablesBlock, nftBlock, nftChains, type Packet } from '../diagnosis/firewall.js';
+import { byCulprit, iptablesBlock, nftBlock, nftChains, type Packet } from '../diagnosis/firewall.js';
 import { conflictingRoutes, stoppingRules } from '../diagnosis/routes.js';
 import type { Finding } from '../diagnosis/rule.js';
 import type { Evidence, Facts } from './facts.js';
 import { kubeletPort } from './vitals.js';
+
+const KUBELET_HEALTH_PORT = 10248;
+const STATIC_POD_HEALTH_PORTS = [10257, 10259];
 
 /** A host that has answered. */
 export interface Examined extends Host {
@@ -20,6 +23,20 @@ export interface Examined extends Host {
 const AUTHORITY = /\/(ca|sa|front-proxy-ca)\.(crt|key|pub)$/;
 
 const podManifest = z.object({ spec: z.object({ containers: z.tuple([z.object({ command: z.array(z.string()) })]) }) });
+
+/** What a node asks of itself: the health of the kubelet and the static pods, and the API through its proxy. */
+function localPacketsOf(host: Examined, { kubernetes }: Settings): Packet[] {
+  if (!isNode(host)) return [];
+  const ports = [
+    KUBELET_HEALTH_PORT,
+    ...(usesLocalProxy(kubernetes) ? [PROXY_PORT] : []),
+    ...(hasRole(host, 'control-plane') ? STATIC_POD_HEALTH_PORTS : []),
+  ];
+  return ports.map((port) => ({
+    ...{ chain: 'INPUT', what: `TCP port ${port} on loopback`, port, interfaces: ['lo'] },
+    ...{ source: '127.0.0.1', destination: '127.0.0.1' },
+  }));
+}
 
 function packetsOf(host: Examined, settings: Settings, controlPlanes: Examined[]): Packet[] {
   const { facts, nodeAddresses } = host;
@@ -55,6 +72,7 @@ function packetsOf(host: Examined, settings: Settings, controlPlanes: Examined[]
       opening: { range: rangeOf(peer), ports: [API_PORT] },
     });
   }
+  packets.push(...localPacketsOf(host, settings));
   if (isNode(host) && pods !== undefined)
     packets.push({ chain: 'FORWARD', what: 'traffic between pods', source: pods, destination: pods, interfaces });
   return isIPv4(own) ? packets : [];
@@ -75,10 +93,7 @@ function firewallFindings(host: Examined, evidence: Evidence, settings: Settings
       nftBlock(chains, packet) ??
       [],
   );
-  // One rule that drops everything is one cause.
-  const culprit = ({ kind, details }: Finding): string =>
-    (kind === 'nft-drops' ? details.slice(0, 2) : details.slice(1, 4)).join();
-  return found.filter((finding, index) => found.findIndex((other) => culprit(other) === culprit(finding)) === index);
+  return byCulprit(found);
 }
 
 /** Only the names of flags are told, since a value may be a secret. */

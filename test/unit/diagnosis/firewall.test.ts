@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { causesOf } from '../../../src/diagnosis/causes.js';
-import { droppingRules, iptablesBlock, nftBlock, nftChains } from '../../../src/diagnosis/firewall.js';
+import { byCulprit, droppingRules, iptablesBlock, nftBlock, nftChains } from '../../../src/diagnosis/firewall.js';
 import { conflictingRoutes, stoppingRules } from '../../../src/diagnosis/routes.js';
 
 const KUBELET = {
@@ -111,6 +111,25 @@ it.each([
     .map((line) => `\t\t${line}\n`)
     .join('');
   expect(nftBlock(nftChains(`table inet site {\n\tchain in {\n${body}\t}\n}\n`), KUBELET) !== undefined).toBe(blocks);
+});
+
+describe("a node's calls to itself", () => {
+  const LOCAL = { ...KUBELET, source: '127.0.0.1', destination: '127.0.0.1', port: 10248, interfaces: ['lo'] };
+  const RANGE = '-A INPUT -p tcp -m tcp --dport 10000:11000 -j REJECT';
+
+  it('pass where loopback is accepted first', () => {
+    expect(iptablesBlock(['-P INPUT DROP', '-A INPUT -i lo -j ACCEPT', RANGE], LOCAL)).toBeUndefined();
+    const chain = { table: 'inet site', name: 'in', hook: 'input', dropsRest: true, rules: ['iif "lo" accept'] };
+    expect(nftBlock([chain], LOCAL)).toBeUndefined();
+    expect(nftBlock([{ ...chain, rules: [] }], LOCAL)?.details[3]).toBe('nft insert rule inet site in iif lo accept');
+  });
+
+  it.each([RANGE, '-P INPUT DROP'])("are opened by the same command as the kubelet's port: %s", (rule) => {
+    const found = byCulprit([KUBELET, LOCAL, LOCAL].map((packet) => iptablesBlock([rule], packet)));
+    expect(found.map(({ details }) => details.at(-1))).toEqual([
+      'iptables -I INPUT -s 198.18.0.2 -p tcp -m multiport --dports 10250 -j ACCEPT && iptables -I INPUT -i lo -j ACCEPT',
+    ]);
+  });
 });
 
 it('advises nftables rules whose words stay words in a shell', () => {

@@ -17,7 +17,8 @@ export interface Packet {
   opening?: { range: string; ports: number[] };
 }
 
-const isLocal = ({ interfaces }: Packet): boolean => interfaces.includes('lo');
+// A node's own address may lie on lo too, so the interface does not tell.
+const isLocal = ({ source }: Packet): boolean => source === '127.0.0.1';
 const asRange = (address: string): string => (address.includes('/') ? address : `${address}/32`);
 const bitsOf = (range: string): number => Number(range.split('/')[1]);
 

@@ -117,6 +117,11 @@ describe("a node's calls to itself", () => {
   const LOCAL = { ...KUBELET, source: '127.0.0.1', destination: '127.0.0.1', port: 10248, interfaces: ['lo'] };
   const RANGE = '-A INPUT -p tcp -m tcp --dport 10000:11000 -j REJECT';
 
+  it("are not taken for a peer's calls to an address on lo", () => {
+    const found = iptablesBlock(['-P INPUT DROP', '-A INPUT -i lo -j ACCEPT'], { ...KUBELET, interfaces: ['lo'] });
+    expect(found?.details.at(-1)).toContain('-s 198.18.0.2');
+  });
+
   it('pass where loopback is accepted first', () => {
     expect(iptablesBlock(['-P INPUT DROP', '-A INPUT -i lo -j ACCEPT', RANGE], LOCAL)).toBeUndefined();
     const chain = { table: 'inet site', name: 'in', hook: 'input', dropsRest: true, rules: ['iif "lo" accept'] };
